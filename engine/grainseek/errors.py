@@ -1,0 +1,13 @@
+"""Errors that name what went wrong, and what to do about it."""
+
+from grainseek_store.errors import GrainseekError
+
+__all__ = ["GrainseekError", "ImageError", "UsageError"]
+
+
+class ImageError(GrainseekError):
+    """An image cannot be read or described. The message is `NAME: cause`."""
+
+
+class UsageError(GrainseekError, ValueError):
+    """An argument or option cannot be used as given."""
