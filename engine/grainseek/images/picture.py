@@ -1,0 +1,143 @@
+"""The values that pass between files and methods, and the limits on them."""
+
+import math
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, TypeAlias, Union
+
+import numpy as np
+from numpy.typing import NDArray
+
+from grainseek.errors import UsageError
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+MIN_SIDE = 32
+MAX_PIXELS = 200_000_000  # of anything that is decoded whole
+SUFFIXES = frozenset(
+    {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".avif", ".gif"}
+    | {".tif", ".tiff", ".btf", ".tf8", ".svs", ".bmp", ".tga", ".dds"}
+    | {".pbm", ".pgm", ".ppm", ".pnm", ".jp2", ".j2k", ".j2c", ".jpc", ".jpf", ".jpx"}
+)
+
+Array: TypeAlias = NDArray[Any]
+Mask: TypeAlias = NDArray[np.bool_]
+Box: TypeAlias = tuple[int, int, int, int]
+
+
+@dataclass(frozen=True, eq=False)
+class Picture:
+    """Pixels ready for a method. Their memory may be the caller's own: never write to it.
+
+    `pixels` is C-contiguous, (H, W) or (H, W, 3), uint8 or float32, on a scale of 0 to 255.
+    `valid` is False at transparent and no-data pixels, or None when there are none.
+    `white_known` is False when the scale is a guess, so that absolute brightness means nothing.
+    `box` is the (x, y, w, h) that the pixels cover in the upright original.
+    """
+
+    pixels: Array
+    valid: Mask | None
+    white_known: bool
+    box: Box
+
+    @property
+    def width(self) -> int:
+        return int(self.pixels.shape[1])
+
+    @property
+    def height(self) -> int:
+        return int(self.pixels.shape[0])
+
+    def cut(self, x: int, y: int, w: int, h: int) -> "Picture":
+        """A part of the picture, given in its own pixels."""
+        window = np.s_[y : y + h, x : x + w]
+        left, top, width, height = self.box
+        box = scale_box((x, y, w, h), width / self.width, height / self.height)
+        return Picture(
+            np.ascontiguousarray(self.pixels[window]),
+            None if self.valid is None else mask_or_none(self.valid[window]),
+            self.white_known,
+            (left + box[0], top + box[1], box[2], box[3]),
+        )
+
+
+Source: TypeAlias = Union[str, os.PathLike[str], os.PathLike[bytes], bytes, "Image", Array, Picture]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How an index reads every image, queries included.
+
+    `range` is the (black, white) of samples deeper than 8 bits. `bands` picks one band as gray or
+    three as red, green and blue, counting from 1. `crop` is the margins to cut from the upright
+    image, in pixels: (left, top, right, bottom).
+    """
+
+    range: tuple[float, float] | None = None
+    bands: tuple[int, ...] | None = None
+    crop: tuple[int, int, int, int] | None = None
+
+    def __post_init__(self) -> None:
+        if self.range is not None:
+            ends = _numbers(self.range)
+            if len(ends) != 2 or ends[0] >= ends[1]:
+                raise UsageError(f"range {self.range}: give black then white, such as 0,4095")
+            object.__setattr__(self, "range", ends)
+        if self.bands is not None:
+            bands = whole_numbers(self.bands)
+            if len(bands) not in (1, 3) or min(bands) < 1:
+                raise UsageError(f"bands {self.bands}: give one band or three, counting from 1")
+            object.__setattr__(self, "bands", bands)
+        if self.crop is not None:
+            crop = whole_numbers(self.crop)
+            if len(crop) != 4 or min(crop) < 0:
+                raise UsageError(
+                    f"crop {self.crop}: give the pixels to cut at the left, top, right and bottom,"
+                    " such as 0,0,0,60"
+                )
+            object.__setattr__(self, "crop", crop if any(crop) else None)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The settings as JSON holds them."""
+        return {name: value and list(value) for name, value in vars(self).items()}
+
+    @classmethod
+    def from_dict(cls, settings: Mapping[str, Any]) -> "Reading":
+        return cls(settings.get("range"), settings.get("bands"), settings.get("crop"))
+
+
+AS_IS = Reading()
+
+
+def _numbers(values: Any) -> tuple[float, ...]:
+    """The values as floats, or none unless all are finite numbers."""
+    try:
+        return tuple(map(float, values)) if all(map(math.isfinite, values)) else ()
+    except (TypeError, OverflowError):
+        return ()
+
+
+def whole_numbers(values: Any) -> tuple[int, ...]:
+    """The values as ints, or none unless all are whole numbers."""
+    numbers = _numbers(values)
+    return tuple(map(int, numbers)) if all(n.is_integer() for n in numbers) else ()
+
+
+def scale_box(box: Box, across: float, down: float) -> Box:
+    """Scale a box by its edges, so that boxes that touch still touch."""
+    x, y, w, h = box
+    left, top = round(x * across), round(y * down)
+    return left, top, round((x + w) * across) - left, round((y + h) * down) - top
+
+
+def mask_or_none(valid: Mask | None) -> Mask | None:
+    return None if valid is None or valid.all() else np.ascontiguousarray(valid)
+
+
+def blanked(pixels: Array, valid: Mask | None) -> Array:
+    """Zero the invalid pixels, so that nothing hidden there can have an effect."""
+    if valid is None:
+        return pixels
+    return np.where(valid if pixels.ndim == 2 else valid[..., None], pixels, pixels.dtype.type(0))
