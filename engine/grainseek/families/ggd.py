@@ -1,0 +1,135 @@
+"""The generalized Gaussian, p(x) = beta / (2 alpha Gamma(1 / beta)) exp(-(|x| / alpha)**beta).
+
+Parameters lie in two runs: every band's ln alpha, then every band's ln beta.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from grainseek.families.block import CAP, Addresses, Floats
+from grainseek.families.likelihood import load_logs, tilt
+from grainseek.families.special import digamma_trigamma, exp, log_gamma
+from grainseek.simd import ahead, full, greatest, lane, least, load, pointer
+from grainseek_store.jit import inline, kernel
+
+SHAPES = (0.2, 10.0)
+_LOW, _HIGH = math.log(SHAPES[0]), math.log(SHAPES[1])
+
+
+def fit(samples: Floats) -> Floats:
+    """Maximum-likelihood parameters, (n, 2 * bands), of (n, bands, count) samples."""
+    out = np.empty((len(samples), 2 * samples.shape[1]), np.float32)
+    _fit(np.ascontiguousarray(samples, np.float32), out)
+    return out
+
+
+@kernel
+def _fit(samples: Floats, out: Floats) -> None:
+    """Solve equation 37 by Newton's method on ln beta, then take alpha from equation 35.
+
+    Times beta, and with K = ln mean |x|**beta: beta + Psi(1 / beta) - beta K' + ln beta + K = 0.
+    """
+    images, bands, n = samples.shape
+    memory = np.empty(n + 32, np.float32)
+    logs = pointer(memory)
+    for row in range(images * bands):
+        top, _, _ = load_logs(ahead(pointer(samples), row * n), n, logs)
+        low, high, beta = SHAPES[0] / 2, SHAPES[1] * 2, 1.0
+        for attempt in range(40):
+            value, slope, curve = tilt(logs, n, beta)
+            psi, psi_slope = digamma_trigamma(1 + 1 / beta)  # Psi(1 / beta) + beta
+            score = psi + math.log(beta) + value - beta * slope
+            fall = psi_slope / beta + beta * beta * curve - 1
+            low, high = (beta, high) if score > 0 else (low, beta)
+            step = min(max(score / max(fall, 1e-9), -0.7), 0.7)
+            better = min(max(beta * math.exp(step), SHAPES[0]), SHAPES[1])
+            if abs(better - beta) < 0.004 * beta or attempt == 39:
+                break
+            beta = better if low < better < high else math.sqrt(low * high)
+        step = better - beta
+        value += step * (slope + step * curve / 2)
+        out[row // bands, row % bands] = top + (math.log(better) + value) / better
+        out[row // bands, bands + row % bands] = math.log(better)
+    memory[0] = 0  # a last use, so that the memory outlives the pointer into it
+
+
+@inline
+def _excess(d: Any, inverse1: Any, beta2: Any, ratio: Any) -> Any:
+    """(alpha1 / alpha2)**beta2 Gamma((beta2 + 1) / beta1) / Gamma(1 / beta1) - 1 / beta1."""
+    gammas = log_gamma(inverse1 + ratio) - log_gamma(inverse1 + 1.0)
+    return inverse1 * (exp(least(d * beta2 + gammas, CAP)) - 1.0)
+
+
+@kernel
+def _add_distances(
+    weights: Floats, queries: Floats, offset: int, rows: Addresses, out: Floats
+) -> None:
+    """The mean of equation 27 and its reverse, in which the logarithms cancel.
+
+    A vector holds one band of 16 signatures, since a block may have as few as one band.
+    """
+    bands = len(weights)
+    memory = np.empty((2 * bands, 16), np.float32)
+    for first in range(0, len(rows), 16):
+        for j in range(16):
+            row = ahead(pointer(rows[min(first + j, len(rows) - 1)]), offset)
+            for i in range(2 * bands):
+                memory[i, j] = row[i]
+        for q in range(len(queries)):
+            twice = full(0.0, 16)
+            for i in range(bands):
+                d = queries[q, offset + i] - load(pointer(memory), 16 * i, 16)
+                log1 = least(greatest(full(queries[q, offset + bands + i], 16), _LOW), _HIGH)
+                log2 = least(greatest(load(pointer(memory), 16 * (bands + i), 16), _LOW), _HIGH)
+                beta1, beta2 = exp(log1), exp(log2)
+                one = _excess(d, 1.0 / beta1, beta2, beta2 / beta1)
+                other = _excess(0.0 - d, 1.0 / beta2, beta1, beta1 / beta2)
+                twice += greatest(one + other, 0.0) * weights[i]
+            for j in range(min(16, len(rows) - first)):
+                out[q, first + j] += lane(twice, j) / 2
+
+
+@dataclass(frozen=True, eq=False)
+class GGDs:
+    """One generalized Gaussian a band; `weights` (bands,) scales each band's divergence."""
+
+    weights: Floats
+
+    @property
+    def width(self) -> int:
+        return 2 * len(self.weights)
+
+    def add_distances(self, queries: Floats, offset: int, rows: Addresses, out: Floats) -> None:
+        _add_distances(self.weights, queries, offset, rows, out)
+
+    def embed(self, parameters: Floats, reference: Floats) -> Floats:
+        """Coordinates in which the Fisher metric is the identity at the reference's shapes.
+
+        They are the scale that is orthogonal to the shape, and the arc length along the shape.
+        """
+        bands = len(self.weights)
+        place = (parameters[:, bands:].clip(_LOW, _HIGH) - _LOW) / _STEP
+        cell = place.astype(np.intp)
+        shift, arc = (t[cell] + (place - cell) * (t[cell + 1] - t[cell]) for t in _tables())
+        root = np.sqrt(self.weights / 2)
+        beta0 = np.exp(reference[bands:].clip(_LOW, _HIGH))
+        scale = (parameters[:, :bands] + shift) * (root * np.sqrt(beta0))
+        return np.concatenate([scale, arc * root], axis=1, dtype=np.float32)
+
+
+_STEP = (_HIGH - _LOW) / 128
+
+
+@cache
+def _tables() -> tuple[Floats, Floats]:
+    """By ln beta: what makes ln alpha orthogonal to it, and the Fisher length so far."""
+    beta = np.exp(_LOW + _STEP * (np.arange(129) + 0.5))
+    psi, psi_slope = np.array([digamma_trigamma.py_func(1 + 1 / b) for b in beta]).T  # type: ignore[attr-defined]
+    shift = -(psi + 1) / beta
+    speed = np.sqrt(((1 + 1 / beta) * psi_slope - 1) / beta)
+    first, second = (np.cumsum(np.r_[0, x] * _STEP, dtype=np.float32) for x in (shift, speed))
+    return first, second

@@ -1,0 +1,132 @@
+"""The Weibull distribution, p(x) = (k / scale) (x / scale)**(k - 1) exp(-(x / scale)**k).
+
+Parameters lie in two runs, every band's ln scale and then every band's ln k, so that a vector
+holds 16 bands of one signature.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from grainseek.families.block import CAP, Addresses, Floats
+from grainseek.families.likelihood import load_logs, tilt
+from grainseek.families.special import EULER, exp, log_factorial_large, log_factorial_small
+from grainseek.simd import (
+    absolute,
+    ahead,
+    full,
+    greatest,
+    if_less,
+    least,
+    load,
+    load_some,
+    pointer,
+    prefetch,
+    store,
+    total,
+)
+from grainseek_store.jit import kernel
+
+SHAPES = (0.3, 50.0)
+_LOW, _HIGH = math.log(SHAPES[0]), math.log(SHAPES[1])
+_SPREAD = math.pi / math.sqrt(6)  # k times the deviation of ln x
+
+
+def fit(samples: Floats) -> Floats:
+    """Maximum-likelihood parameters, (n, 2 * bands), of (n, bands, count) samples."""
+    out = np.empty((len(samples), 2 * samples.shape[1]), np.float32)
+    _fit(np.ascontiguousarray(samples, np.float32), out)
+    return out
+
+
+@kernel
+def _fit(samples: Floats, out: Floats) -> None:
+    """Solve k * (K'(k) - mean ln x) = 1 by Newton's method on its log. Then ln scale = K / k."""
+    images, bands, n = samples.shape
+    memory = np.empty(n + 32, np.float32)
+    logs = pointer(memory)
+    for row in range(images * bands):
+        top, mean, variance = load_logs(ahead(pointer(samples), row * n), n, logs)
+        low, high = SHAPES[0] / 2, SHAPES[1] * 2
+        k = min(max(_SPREAD / math.sqrt(variance), SHAPES[0]), SHAPES[1])
+        for attempt in range(40):
+            value, slope, curve = tilt(logs, n, k)
+            gap = max(slope - mean, 1e-9)
+            low, high = (k, high) if k * gap < 1 else (low, k)
+            better = k * (k * gap) ** (-gap / (gap + k * curve))
+            better = min(max(better, SHAPES[0]), SHAPES[1])
+            if abs(better - k) < 0.02 * k or attempt == 39:
+                break
+            k = better if low < better < high else math.sqrt(low * high)
+        step = better - k
+        value += step * (slope + step * curve / 2)
+        out[row // bands, row % bands] = top + value / better
+        out[row // bands, bands + row % bands] = math.log(better)
+    memory[0] = 0  # a last use, so that the memory outlives the pointer into it
+
+
+@kernel
+def _add_distances(
+    weights: Floats, queries: Floats, offset: int, rows: Addresses, out: Floats
+) -> None:
+    """The mean of equation 28 and its reverse. With d = ln(scale1 / scale2) and r = k2 / k1:
+
+    ((k1 - k2) d + gamma (r + 1/r - 2) + e**(k2 d) Gamma(1 + r) + e**(-k1 d) Gamma(1 + 1/r) - 2) / 2
+
+    It is symmetric, so each lane lets 2 be the side with the larger k, and r >= 1.
+    """
+    bands, zero = len(weights), full(0.0, 16)
+    memory = np.empty(4 * bands + 64, np.float32)
+    ready = pointer(memory)
+    for q in range(len(queries)):
+        query = ahead(pointer(queries), q * queries.shape[1] + offset)
+        for i in range(0, bands, 16):
+            log_k = least(greatest(load_some(query, bands + i, bands - i, zero), _LOW), _HIGH)
+            store(ready, 4 * i, load_some(query, i, bands - i, zero))
+            store(ready, 4 * i + 16, log_k)
+            store(ready, 4 * i + 32, exp(log_k))
+            store(ready, 4 * i + 48, load_some(pointer(weights), i, bands - i, zero))
+        for j in range(len(rows)):
+            row = ahead(pointer(rows[j]), offset)
+            coming = ahead(pointer(rows[min(j + 3, len(rows) - 1)]), offset)
+            twice = zero
+            for i in range(0, bands, 16):
+                prefetch(coming, 2 * i + 15)
+                prefetch(coming, 2 * i + 31)
+                log_k = least(greatest(load_some(row, bands + i, bands - i, zero), _LOW), _HIGH)
+                rise = log_k - load(ready, 4 * i + 16, 16)
+                d = load(ready, 4 * i, 16) - load_some(row, i, bands - i, zero)
+                r = exp(absolute(rise))
+                t = 1.0 / r
+                k1d = d * load(ready, 4 * i + 32, 16) * if_less(rise, 0.0, 0.0 - t, 1.0)
+                k2d = k1d * r
+                one = exp(least(k2d + log_factorial_large(r, absolute(rise), t), CAP))
+                other = exp(least(log_factorial_small(t) - k1d, CAP))
+                term = (k1d - k2d) + (r + t - 2.0) * EULER + (one + other - 2.0)
+                twice += greatest(term, 0.0) * load(ready, 4 * i + 48, 16)
+            out[q, j] += total(twice) / 2
+    memory[0] = 0  # as in _fit
+
+
+@dataclass(frozen=True, eq=False)
+class Weibulls:
+    """One Weibull a band; `weights` (bands,) scales each band's divergence."""
+
+    weights: Floats
+
+    @property
+    def width(self) -> int:
+        return 2 * len(self.weights)
+
+    def add_distances(self, queries: Floats, offset: int, rows: Addresses, out: Floats) -> None:
+        _add_distances(self.weights, queries, offset, rows, out)
+
+    def embed(self, parameters: Floats, reference: Floats) -> Floats:
+        """Coordinates in which the Fisher metric is the identity at the reference's shapes."""
+        bands = len(self.weights)
+        log_k = parameters[:, bands:].clip(_LOW, _HIGH)
+        center = parameters[:, :bands] + (1 - EULER) * np.exp(-log_k)
+        root = np.sqrt(self.weights / 2)
+        k0 = np.exp(reference[bands:].clip(_LOW, _HIGH))
+        return np.concatenate([center * (root * k0), log_k * (root * _SPREAD)], axis=1)

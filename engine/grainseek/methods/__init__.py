@@ -1,0 +1,34 @@
+"""The named methods. Each one's module loads when the method is first asked for."""
+
+from functools import cache
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from grainseek.errors import UsageError
+
+if TYPE_CHECKING:
+    from grainseek.methods.base import Method, Weights
+
+DEFAULT = "nwst"
+
+# name: (the module whose `build(name, weights)` makes it, what it is)
+METHODS = {
+    "nwst": ("scattering", "normalized scattering to depth 2, Weibull fits"),
+    "nwst3": ("scattering", "normalized scattering to depth 3, Weibull fits"),
+    "wst": ("scattering", "plain scattering to depth 2, Weibull fits"),
+    "wst3": ("scattering", "plain scattering to depth 3, Weibull fits"),
+}
+
+
+def build(name: str, weights: "Weights | None" = None) -> "Method":
+    """The method of that name, with the given weights in place of the package's."""
+    if name not in METHODS:
+        raise UsageError(f"there is no method {name!r}; choose from {', '.join(METHODS)}")
+    built: Method = import_module(f"{__name__}.{METHODS[name][0]}").build(name, weights)
+    return built
+
+
+@cache
+def method(name: str = DEFAULT) -> "Method":
+    """The method of that name: `method("nwst").signatures(images)`."""
+    return build(name)

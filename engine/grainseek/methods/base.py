@@ -1,0 +1,113 @@
+"""A method: how pixels become a signature, and how far apart two signatures are."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import accumulate, groupby
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from grainseek.errors import UsageError
+from grainseek.families.block import Addresses, Block, Floats
+from grainseek.images import Picture, Reading, Source, read, surface
+from grainseek.transforms.maps import Maps
+
+Pixels = NDArray[np.uint8] | Floats
+Weights = Mapping[str, Floats]
+
+# Equal-sized images go through the kernels together, as many as keep their maps in cache.
+_BATCH_PIXELS = 8 * 128 * 128
+
+
+@dataclass(frozen=True, eq=False)
+class Method:
+    """A transform, and weighted blocks of distributions fitted to its subbands."""
+
+    name: str
+    version: int
+    area: int
+    """The working size: images of more pixels than this are shrunk to it."""
+    transform: Callable[[Pixels], Sequence[Maps]]
+    """From (n, height, width) gray or (n, height, width, 3) RGB, on a scale of 0 to 255."""
+    fit: Callable[[Sequence[Floats], bool], Floats]
+    """From the samples of each of the transform's maps, and whether white is known."""
+    blocks: tuple[Block, ...]
+    weights: Weights = field(default_factory=dict)
+    """Whatever was learned. An index keeps its own copy."""
+    zooms: tuple[float, ...] = (1.0,)
+    """The zooms at which a query is tried by default."""
+
+    @cached_property
+    def _offsets(self) -> tuple[int, ...]:
+        return (0, *accumulate(block.width for block in self.blocks))
+
+    @property
+    def width(self) -> int:
+        """How many numbers a signature has."""
+        return self._offsets[-1]
+
+    def signatures(self, images: Iterable[Source]) -> Floats:
+        """One float32 row an image: a path, bytes, a PIL image or an array."""
+        if isinstance(images, str | bytes):
+            raise UsageError("signatures() takes a list of images; put the image in one")
+        return self.describe(self.prepare(image) for image in images)
+
+    def prepare(self, image: Source, reading: Reading = Reading()) -> Picture:  # noqa: B008
+        """The surface that an image shows, at the working size."""
+        return surface(read(image, reading, area=self.area))
+
+    def describe(self, pictures: Iterable[Picture]) -> Floats:
+        """The signatures of pictures, taken as they are."""
+        rows = [np.empty((0, self.width), np.float32)]
+        for _, alike in groupby(pictures, _batch_key):
+            for first in alike:
+                room = range(_BATCH_PIXELS // math.prod(first.pixels.shape[:2]) - 1)
+                pixels = [first.pixels, *(p.pixels for _, p in zip(room, alike, strict=False))]
+                maps = self.transform(np.array(pixels))
+                rows.append(self.fit([m.samples(first.valid) for m in maps], first.white_known))
+        return np.concatenate(rows)
+
+    def checked(self, signatures: ArrayLike) -> Floats:
+        """A caller's signatures as contiguous float32 rows, or an error that says why not."""
+        try:
+            rows = np.ascontiguousarray(np.atleast_2d(np.asarray(signatures)), np.float32)
+        except (TypeError, ValueError) as error:
+            raise UsageError(f"signatures must be an array of numbers: {error}") from None
+        if rows.ndim != 2 or rows.shape[1] != self.width:
+            raise UsageError(f"{self.name} signatures are (n, {self.width}), not {rows.shape}")
+        if rows.size and not -1e6 < rows.min() <= rows.max() < 1e6:
+            raise UsageError("a signature holds NaN, infinity or a number that no fit returns")
+        return rows
+
+    def distances(self, a: ArrayLike, b: ArrayLike) -> Floats:
+        """The exact distance, (n, m), from each of n signatures to each of m."""
+        rows = self.checked(b)
+        return self.distances_at(self.checked(a), addresses_of(rows))
+
+    def distances_at(self, queries: Floats, rows: Addresses) -> Floats:
+        """`distances`, to the signatures at memory addresses. Nothing is checked."""
+        out = np.zeros((len(queries), len(rows)), np.float32)
+        for block, offset in zip(self.blocks, self._offsets, strict=False):
+            block.add_distances(queries, offset, rows, out)
+        return out
+
+    def embed(self, signatures: Floats, reference: Floats) -> Floats:
+        """Points whose squared distances follow `distances`, most closely around `reference`."""
+        parts = [
+            block.embed(signatures[:, at : at + block.width], reference[at : at + block.width])
+            for block, at in zip(self.blocks, self._offsets, strict=False)
+        ]
+        return np.concatenate(parts, axis=1)
+
+
+def addresses_of(rows: Floats) -> Addresses:
+    """Where each row of a contiguous array lies. The caller keeps the array alive."""
+    return rows.ctypes.data + np.arange(len(rows), dtype=np.int64) * (4 * rows.shape[1])
+
+
+def _batch_key(picture: Picture) -> object:
+    if picture.valid is not None:
+        return object()  # each mask selects its own samples
+    return picture.pixels.shape, picture.pixels.dtype, picture.white_known

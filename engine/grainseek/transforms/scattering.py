@@ -1,0 +1,64 @@
+"""The windowed scattering transform (Sagel, Meyer and Shen, equations 13 and 14)."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from grainseek.transforms.cascade import cascade
+from grainseek.transforms.maps import Floats, Maps
+
+ORIENTATIONS = 4
+
+# The (scale, orientation) of each wavelet applied. Orientation l responds to waves that travel
+# at l * 45 degrees, clockwise from the x axis.
+Path = tuple[tuple[int, int], ...]
+
+
+@dataclass(frozen=True)
+class Scattering:
+    """Paths of up to `depth` ever coarser wavelets, averaged over 2**`pooling` pixels."""
+
+    depth: int = 2
+    scales: int = 4
+    pooling: int = 3
+
+    def __post_init__(self) -> None:
+        if not (0 <= self.depth <= 3 and 0 <= self.scales - 1 <= self.pooling <= 3):
+            raise ValueError(f"{self} is outside what the kernel computes")
+
+    def __call__(self, images: Floats) -> Maps:
+        """Transform (n, height, width) planes. Band i of the result is `paths[i]`."""
+        n, height, width = images.shape
+        step = 1 << self.pooling
+        out = np.empty((n, len(self.paths), -(-height // step), -(-width // step)), np.float32)
+        cascade(np.ascontiguousarray(images, np.float32), self._steps, self.pooling, out)
+        return Maps(out, (step, step), reach=step // 2)
+
+    @cached_property
+    def paths(self) -> tuple[Path, ...]:
+        """Every path, layer by layer, from the empty one."""
+        walked = {path for path, _ in self._walk(())}
+        return tuple(sorted(walked, key=lambda p: (len(p), [j for j, _ in p], p)))
+
+    def _walk(self, path: Path) -> Iterator[tuple[Path, int | None]]:
+        """Depth first: (path, None) on reaching a path, (path, j) before its children at j."""
+        yield path, None
+        if len(path) < self.depth:
+            for j in range(path[-1][0] + 1 if path else 0, self.scales):
+                yield path, j
+                for orientation in range(ORIENTATIONS):
+                    yield from self._walk((*path, (j, orientation)))
+
+    @cached_property
+    def _steps(self) -> NDArray[np.int64]:
+        band = {path: i for i, path in enumerate(self.paths)}
+        steps = []
+        for path, j in self._walk(()):
+            level, orientation = path[-1] if path else (0, 0)
+            steps.append(
+                (len(path), orientation, level, -1 if j is None else j - level, band[path])
+            )
+        return np.array(steps, np.int64)
