@@ -5,12 +5,29 @@ from dataclasses import replace
 import numpy as np
 
 from grainseek.images.fill import mirror_fill
+from grainseek.images.margins import margins
 from grainseek.images.picture import MIN_SIDE, Mask, Picture
+
+_FEWEST = 256  # valid pixels that must be left
+_ROUNDS = 4  # a frame around a backdrop, a corner of another color, and so on
 
 
 def surface(picture: Picture) -> Picture:
-    """Crop to the valid pixels, and fill the others by mirroring."""
-    return picture if picture.valid is None else _trimmed(picture, picture.valid)
+    """Mark uniform margins and backdrops invalid, crop to what is valid, and fill what is not.
+
+    An ordinary texture is returned as it is.
+    """
+    if picture.valid is not None:
+        picture = _trimmed(picture, picture.valid)
+    for _ in range(_ROUNDS):
+        outside = margins(picture.pixels)
+        if outside is None:
+            break
+        valid = ~outside if picture.valid is None else picture.valid & ~outside
+        if np.count_nonzero(valid) < _FEWEST:
+            break
+        picture = _trimmed(picture, valid)
+    return picture
 
 
 def _trimmed(picture: Picture, valid: Mask) -> Picture:
