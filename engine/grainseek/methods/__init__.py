@@ -17,6 +17,12 @@ METHODS = {
     "nwst3": ("scattering", "normalized scattering to depth 3, Weibull fits"),
     "wst": ("scattering", "plain scattering to depth 2, Weibull fits"),
     "wst3": ("scattering", "plain scattering to depth 3, Weibull fits"),
+    "wavelet": ("wavelet", "4-tap Daubechies wavelets, GGD fits"),
+    "dtcwt": ("wavelet", "dual-tree complex wavelets, GGD fits"),
+    "curvelet": ("curvelet", "curvelets, GGD fits"),
+    "curvelet-energy": ("curvelet", "curvelet energies, Euclidean distance"),
+    "curvelet-moments": ("curvelet", "curvelet means and deviations, Euclidean distance"),
+    "kymatio": ("kymatio", "nwst's fits on Kymatio's 8-orientation scattering, at 128x128"),
 }
 
 

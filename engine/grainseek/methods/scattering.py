@@ -1,6 +1,6 @@
 """Sagel, Meyer and Shen's methods: a GGD for the scattering root, a Weibull for each other path."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -56,7 +56,13 @@ def normalize(samples: Floats, scales: Floats, over: NDArray[np.int64]) -> tuple
 
 def build(name: str, weights: Weights | None) -> Method:
     scattering = Scattering(depth=3 if name.endswith("3") else 2)
-    over = divisors(scattering.paths) * name.startswith("n")
+    return assemble(name, AREA, scattering, divisors(scattering.paths) * name.startswith("n"))
+
+
+def assemble(
+    name: str, area: int, scattering: Callable[[Floats], Maps], over: NDArray[np.int64]
+) -> Method:
+    """The paper's statistics on any scattering transform; `over` is as for `normalize`."""
 
     def transform(pixels: Pixels) -> list[Maps]:
         planes = luma(pixels)
@@ -67,4 +73,4 @@ def build(name: str, weights: Weights | None) -> Method:
         return np.concatenate([ggd.fit(root), weibull.fit(rest)], axis=1)
 
     blocks = ggd.GGDs(np.ones(1, np.float32)), weibull.Weibulls(np.ones(len(over) - 1, np.float32))
-    return Method(name, 1, AREA, transform, fit, blocks)
+    return Method(name, 1, area, transform, fit, blocks)
