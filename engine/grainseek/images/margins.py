@@ -14,7 +14,7 @@ from grainseek_store.jit import kernel
 
 _LUMA = np.array([0.3, 0.59, 0.11], np.float32)  # JPEG keeps luma cleaner than chroma
 _CORNERS = (np.s_[:4, :4], np.s_[:4, -4:], np.s_[-4:, :4], np.s_[-4:, -4:])
-_RINGING = 8  # pixels: how far JPEG spreads an edge into a flat area
+_RINGING = 12  # pixels: how far JPEG spreads an edge into a flat area
 
 
 def margins(pixels: Array) -> Mask | None:
@@ -98,13 +98,14 @@ def _frame(gaps: Array, sides: list[int]) -> Mask | None:
         return None
     # Stripes and the ground between dots end in a bar too, but their color comes back inside.
     patterned = _eroded(inner <= 1 + 2 * min(means[0].min(), means[1].min())).mean() > 0.08
+    ruled = patterned and all(inner.mean(axis=i).min() < 0.1 * inner.mean() for i in (0, 1))
     frame = np.zeros(gaps.shape, bool)
     for side in (side for side in sides if cuts[side]):
         noise = float(_from_side(gaps, side)[: cuts[side]].mean())
         lines = _from_side(inner, side)[:24]
         step, covered = lines[1:4].mean(), (lines[1:4] > 1 + 3 * noise).mean()
         if all(cuts):
-            fits = covered > 0.4 or not patterned
+            fits = not patterned or (covered > 0.4 and not ruled)
         else:  # a lone bar might be a shadow, so it must be cleaner
             along, across = (np.abs(np.diff(lines[1:], axis=i)).mean() for i in (1, 0))
             textured = along > 0.1 + 0.1 * across  # or else more stripes
@@ -157,9 +158,9 @@ def _backdrop(gaps: Array, noise: float) -> Mask | None:
     else:
         surrounds = sum(grown[corner].all() for corner in _CORNERS) >= 3
         fits = surrounds and bays < 1.15 and sharpness > 0.7
-    recurs = np.count_nonzero(flat & piece & ~near) / np.count_nonzero(piece)
-    textured = np.abs(np.diff(gaps, axis=1))[piece[:, 1:]].mean() > 0.1
-    return backdrop if fits and textured and recurs < (0.15 if bays < 1.1 else 0.03) else None
+    recurs = np.count_nonzero(flat & piece) / np.count_nonzero(piece)
+    textured = (np.diff(gaps, axis=1) != 0)[piece[:, 1:]].mean() > 0.2
+    return backdrop if fits and textured and recurs < (0.1 if bays < 1.1 else 0.03) else None
 
 
 def _distinct(places: list[Array]) -> list[Array]:

@@ -1,7 +1,6 @@
 """What every decoder offers: raw samples, a window at a time, at one or more resolutions."""
 
 import io
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -29,7 +28,7 @@ class Raster(Protocol):
 
     orientation: int  # as in EXIF
     pyramid: bool  # whether the file itself holds the smaller sizes
-    sizes: Sequence[tuple[int, int]]  # (width, height) of each level, the full size first
+    sizes: list[tuple[int, int]]  # (width, height) of each level, the full size first
 
     def samples(self, level: int, box: Box) -> Samples: ...
 
@@ -74,7 +73,7 @@ def to_samples(values: Array, alpha: int | None, bands: Bands, valid: Mask | Non
     elif values.dtype.kind == "f":
         finite = np.isfinite(values)
         if not finite.all():
-            valid = both(valid, finite.all(axis=2))
+            valid = both(valid, np.asarray(finite.all(axis=2)))
     elif values.dtype.kind not in "ui":
         raise Unreadable(f"holds {values.dtype} values, not real numbers")
     return Samples(values, valid)

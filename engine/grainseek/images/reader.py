@@ -64,7 +64,7 @@ def thumbnail(
 
     if side < 1:
         raise UsageError(f"side {side}: give a positive number of pixels")
-    picture = read(source, reading, area=max(side, MIN_SIDE) ** 2, region=region)
+    picture = read(source, reading, area=max(side, 4 * MIN_SIDE) ** 2, region=region)
     pixels = np.rint(picture.pixels).astype(np.uint8)
     if picture.valid is not None:
         pixels[~picture.valid] = 255

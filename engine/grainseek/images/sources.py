@@ -118,7 +118,7 @@ def _from_file(file: IO[bytes], length: int, bands: Bands) -> Raster:
         if length < 16:
             raise cut_short(length)
         tiff = Tiff(file, length, bands)
-        if tiff.supported:  # else Lab or raw YCbCr, which Pillow converts
+        if not tiff.needs_pillow:
             return tiff
     return whole.from_file(file, length, plugin, bands)
 

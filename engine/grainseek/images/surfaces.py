@@ -1,6 +1,7 @@
 """Reduce a picture to the surface that it shows."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -41,7 +42,7 @@ def _trimmed(picture: Picture, valid: Mask) -> Picture:
     return replace(picture, pixels=mirror_fill(picture.pixels, picture.valid))
 
 
-def _span(used: Mask) -> tuple[int, int]:
+def _span(used: Any) -> tuple[int, int]:
     """The start and length of the lines in use, widened to MIN_SIDE."""
     lines = np.flatnonzero(used)
     first, length = int(lines[0]), int(lines[-1] - lines[0]) + 1

@@ -27,7 +27,7 @@ _CACHE_BYTES = 256 << 20
 _RAW_STRIP_BYTES = 1 << 20
 _SEEN_WHOLE = 25_000_000  # pixels; the white of a larger image is judged from probes
 _PROBE = 96
-_WHITE_IS_ZERO, _GRAY, _RGB, _PALETTE, _CMYK, _YCBCR = 0, 1, 2, 3, 5, 6
+_WHITE_IS_ZERO, _GRAY, _RGB, _PALETTE, _CMYK, _YCBCR, _LAB = 0, 1, 2, 3, 5, 6, 8
 _JPEG = (6, 7, 33003, 33005, 33007, 34712, 34892)  # compressions whose decoders return RGB
 _PREMULTIPLIED, _ALPHA = 1, 2
 
@@ -100,8 +100,10 @@ class Tiff:
             grids[0].page.keyframe.init_decode()  # not safe to do first from several threads
         self.sizes = [(grids[0].width, grids[0].height) for grids in self._levels]
         self.orientation = int(key.tags.valueof(274, 1))
-        self.supported = key.photometric in (_WHITE_IS_ZERO, _GRAY, _RGB, _PALETTE, _CMYK) or (
-            key.photometric == _YCBCR and key.compression in _JPEG
+        if key.photometric not in (_WHITE_IS_ZERO, _GRAY, _RGB, _PALETTE, _CMYK, _YCBCR, _LAB):
+            raise Unreadable("holds raw sensor data or an unknown color space. Export it as RGB")
+        self.needs_pillow = key.photometric == _LAB or (
+            key.photometric == _YCBCR and key.compression not in _JPEG
         )
         self._colormap, self._profile = key.colormap, key.iccprofile
         self._nodata = float(key.tags.valueof(42113, "nan").replace(",", "."))

@@ -20,7 +20,7 @@ class Tone:
     white: float
     known: bool = True
     eight_bit: bool = False  # the samples are 8-bit values in a wider type
-    peak: float | None = None  # only a pixel above this can be a hot one
+    usual: tuple[float, float] | None = None  # the range of all but outliers, if white is a guess
 
 
 def survey(parts: list[Samples]) -> Tone:
@@ -45,8 +45,7 @@ def survey(parts: list[Samples]) -> Tone:
     # White is the brightest sample that is no outlier, so that ordinary highlights are not clipped.
     ceiling = peak + (peak - black)
     white = float(values[values <= ceiling].max())
-    hot = peak + (peak - low) / 4
-    return Tone(black, white if white > black else black + 255, known=False, peak=hot)
+    return Tone(black, white if white > black else black + 255, known=False, usual=(low, peak))
 
 
 def apply(tone: Tone, samples: Samples) -> Array:
@@ -57,8 +56,8 @@ def apply(tone: Tone, samples: Samples) -> Array:
     with np.errstate(over="ignore"):
         pixels: Array = np.subtract(values, tone.black, dtype=wide, order="C")
         pixels *= gain
-    if tone.peak is not None:
-        _mend_hot_pixels(pixels, (tone.peak - tone.black) * gain)
+    if tone.usual:
+        _mend_hot_pixels(pixels, *((value - tone.black) * gain for value in tone.usual))
     np.clip(pixels, 0, 255, out=pixels)
     if tone.eight_bit:
         return np.asarray(np.rint(pixels, out=pixels), np.uint8)
@@ -97,32 +96,35 @@ def _eight_bit_white(values: Array) -> float | None:
     else:
         whites = (255, *_STRETCHED_TO)
     for white in whites:
-        if high > white or not high:
+        if not white / 510 < high <= white:
             continue
         slack = 0.5 * 255 / white if white > 255 else 0.07 if values.dtype == np.float16 else 1e-3
         for some in (values[:: len(values) // 64 + 1], values):
             levels = some.astype(np.float64) * (255 / white)
             if np.abs(levels - np.rint(levels)).max() > slack * 1.001:
                 break
-            if white == 1 and levels.max() < 0.5:  # tiny values, all near level 0
-                break
         else:
-            if not 255 < white < 65280 or len(np.unique(np.rint(levels))) >= 24:
+            if not 255 < white < 65280:
+                return white
+            # A camera's depth: few levels prove nothing, and a lone top level is hot pixels.
+            used = np.unique(np.rint(levels))
+            if len(used) >= 24 and (used[-1] < 255 or used[-2] > 250):
                 return white
     return None
 
 
-def _mend_hot_pixels(pixels: Array, peak: float) -> None:
-    """Give its neighbors' median to a pixel above the peak that is well clear of them."""
-    y, x, band = np.unravel_index(np.flatnonzero(pixels > peak), pixels.shape)
-    if not 0 < len(y) <= pixels.size // 20:  # so many are a bright area
-        return
+def _mend_hot_pixels(pixels: Array, low: float, peak: float) -> None:
+    """Give its neighbors' median to a pixel at or above the peak that is well clear of them."""
+    bright = pixels >= peak * 0.9999
+    bright[1:-1] &= ~(bright[:-2] & bright[2:])  # the inside of a bright area, however large
+    y, x, band = np.unravel_index(np.flatnonzero(bright), pixels.shape)
     rows = np.abs(y[:, None] + _AROUND[0])  # mirrored at the borders
     columns = np.abs(x[:, None] + _AROUND[1])
     last_row, last_column = pixels.shape[0] - 1, pixels.shape[1] - 1
     rows, columns = last_row - np.abs(last_row - rows), last_column - abs(last_column - columns)
     around = np.sort(pixels[rows, columns, band[:, None]], axis=1)
     median = around[:, 3]
-    # Nearer to the median than to the pixel, all but two neighbors: hot pixels may touch.
-    lone = around[:, 5] - median < (pixels[y, x, band] - median) / 4
+    excess = pixels[y, x, band] - median
+    # A real highlight lights its neighbors too. Two are excused, since hot pixels may touch.
+    lone = (excess > (peak - low) / 2) & (around[:, 5] - median < excess / 5)
     pixels[y[lone], x[lone], band[lone]] = median[lone]

@@ -3,7 +3,7 @@
 import importlib
 import struct
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import IO, TYPE_CHECKING, Any
 
 import imagecodecs
@@ -32,7 +32,7 @@ class Whole:
 
     def __init__(
         self,
-        sizes: Sequence[tuple[int, int]],
+        sizes: list[tuple[int, int]],
         decode: Callable[[int], Samples],
         orientation: int = 1,
     ) -> None:
@@ -60,7 +60,7 @@ def from_array(array: Array, bands: Bands) -> Whole:
         raise Unreadable(f"has shape {array.shape}. Give (height, width) or (height, width, bands)")
     if array.shape[0] <= 4 and array.shape[2] >= MIN_SIDE:  # bands first, as PyTorch has them
         array = array.transpose(1, 2, 0)
-    masked = getattr(array, "mask", np.False_)
+    masked: Any = getattr(array, "mask", np.False_)
     valid = ~masked.any(axis=2) if masked.ndim else None
     values = np.asarray(array)
     return Whole([(array.shape[1], array.shape[0])], lambda _: _interleaved(values, bands, valid))
@@ -95,7 +95,7 @@ def from_file(file: IO[bytes], length: int, plugin: str, bands: Bands) -> Whole:
         orientation = header.orientation
         deep = imagecodecs.png_decode if header.bits == 16 else None
     elif plugin == "Jpeg":
-        sizes += [(-(-width // step), -(-height // step)) for step in (2, 4, 8)]
+        sizes += [(round(width / step), round(height / step)) for step in (2, 4, 8)]
     elif plugin == "Jpeg2K" and _jpeg2000_bits(file) > 8:
         deep = imagecodecs.jpeg2k_decode
     elif plugin == "Ppm":
