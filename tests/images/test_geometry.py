@@ -47,6 +47,10 @@ def test_a_region_of_a_picture_is_in_the_originals_pixels(rgb):
     part = read(read(rgb, region=(10, 10, 80, 80)), region=(20, 30, 40, 50))
     assert part.box == (20, 30, 40, 50)
     np.testing.assert_array_equal(part.pixels, rgb[30:80, 20:60])
+    with open_plane(part) as plane:
+        window = plane.read(1, 2, 33, 34)
+    assert window.box == (21, 32, 33, 34)
+    np.testing.assert_array_equal(window.pixels, rgb[32:66, 21:54])
 
 
 @pytest.mark.parametrize("region", [None, (301, 203, 900, 800)])

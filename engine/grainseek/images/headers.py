@@ -24,14 +24,18 @@ class Header(NamedTuple):
 
 
 def tiff_tags(data: bytes) -> dict[int, tuple[int, ...]]:
-    """The first directory of a classic TIFF. Tags other than SHORT and LONG are left empty."""
+    """The first directory of a classic TIFF. Tags other than SHORT and LONG are left empty,
+    but for text, which is given as where it starts and ends."""
     order = "<" if data[:2] == b"II" else ">"
     (start,) = struct.unpack_from(order + "I", data, 4)
     (entries,) = struct.unpack_from(order + "H", data, start)
-    tags = {}
+    tags: dict[int, tuple[int, ...]] = {}
     entry = order + "HHII"
     for at in range(start + 2, start + 2 + 12 * entries, 12):
         tag, kind, count, offset = struct.unpack_from(entry, data, at)
+        if kind == 2:
+            tags[tag] = (offset, offset + count)
+            continue
         if kind == 3 and count < 1024:
             layout, inline = f"{order}{count}H", count <= 2
         elif kind == 4 and count < 1024:

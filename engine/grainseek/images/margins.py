@@ -46,7 +46,7 @@ def _plain_places(pixels: Array) -> int:
     reach = (height if height < width else width) // 64 + 1
     samples = np.empty((3, 32), np.float32)
     inside = np.empty((3, 32), np.float32)
-    rough, found = 0.0, 0
+    rough, sure, likely = 0.0, 0, 0
     for place in range(-1, 8):
         for i in range(32):
             if place < 0:  # a Fibonacci lattice, which no stripes or checks line up with
@@ -78,8 +78,15 @@ def _plain_places(pixels: Array) -> int:
             if place < 4
             else (noise < 3 and noise < 0.03 * gap)
         ):
-            found |= 1 << place
-    return found
+            likely |= 1 << place
+            if noise < (0.06 * gap if place < 4 else 0.7):
+                sure |= 1 << place
+    # A noisy place counts only in company: all four sides, or three corners.
+    if likely & 15 == 15:
+        sure |= 15
+    if (likely >> 4 & 1) + (likely >> 5 & 1) + (likely >> 6 & 1) + (likely >> 7) >= 3:
+        sure |= likely & 240
+    return sure
 
 
 # Releasing the GIL for a microsecond or two would only hand it to another thread and wait.
@@ -131,7 +138,7 @@ def _backdrop(gaps: Array, noise: float) -> Mask | None:
     """A plain area of any outline that lies against the border."""
     plain = gaps <= 1 + 3.5 * noise
     clean = noise < 0.3  # drawn or masked; a photographed one must pass stricter tests
-    least = gaps.size * (0.01 if clean else 0.08)
+    least = gaps.size * (0.01 if clean else 0.04)
     if np.count_nonzero(plain) < least:
         return None
     flat = _eroded(plain)
@@ -153,8 +160,13 @@ def _backdrop(gaps: Array, noise: float) -> Mask | None:
     sharpness = np.median(gaps[~(piece | backdrop)]) / contrast
     bays = _outline(~grown)
     if clean:  # the more regular the outline, the less the edge has to prove
-        ragged = bays < 1.35 and sharpness > 0.7 and area > 0.1 * gaps.size
-        fits = ragged or (bays < 1.15 and sharpness > (0.2 if bays < 1.03 else 0.5))
+        share = area / gaps.size
+        drawn = share > 0.02 and _outline(~core) < 1.06
+        fits = (
+            (drawn and np.median(gaps[_dilated(core, 1) & ~core]) > 5)
+            or (bays < 1.15 and sharpness > (0.2 if bays < 1.03 else 0.5))
+            or (bays < 1.35 and share > 0.1 and sharpness > (0.2 if share > 0.25 else 0.7))
+        )
     else:
         surrounds = sum(grown[corner].all() for corner in _CORNERS) >= 3
         fits = surrounds and bays < 1.15 and sharpness > 0.7

@@ -64,16 +64,19 @@ class Plane:
         self._scale = (full[0] / self._size[0], full[1] / self._size[1])
         self._kept = self._to_level(kept_box(name, full, reading))
         self.width, self.height = self._kept[2:]
+        self._origin = (0, 0)
+        self._turn = _TURNS.get(raster.orientation, (False, False, False))
         self._tone = tones.Tone(*reading.range) if reading.range else None
         self._lock = threading.Lock()
 
     def to_original(self, x: int, y: int, w: int, h: int) -> Box:
         """A box of this plane, in the pixels of the upright original."""
-        return scale_box((x + self._kept[0], y + self._kept[1], w, h), *self._scale)
+        x, y, w, h = scale_box((x + self._kept[0], y + self._kept[1], w, h), *self._scale)
+        return x + self._origin[0], y + self._origin[1], w, h
 
     def from_original(self, x: int, y: int, w: int, h: int) -> Box:
         """A box of the upright original, in this plane's pixels."""
-        x, y, w, h = self._to_level((x, y, w, h))
+        x, y, w, h = self._to_level((x - self._origin[0], y - self._origin[1], w, h))
         return x - self._kept[0], y - self._kept[1], w, h
 
     def read(self, x: int, y: int, w: int, h: int) -> Picture:
@@ -99,7 +102,7 @@ class Plane:
 
     def _samples(self, box: Box) -> Samples:
         """An upright window of the level."""
-        transpose, flip_x, flip_y = _TURNS.get(self._raster.orientation, (False, False, False))
+        transpose, flip_x, flip_y = self._turn
         x, y, w, h = box
         x, y = self._size[0] - x - w if flip_x else x, self._size[1] - y - h if flip_y else y
         stored = self._raster.samples(self._level, (y, x, h, w) if transpose else (x, y, w, h))
@@ -121,10 +124,20 @@ class Plane:
             return self._tone
 
     def _within_crop(self, stored: Box) -> Box:
-        transpose, flip_x, flip_y = _TURNS.get(self._raster.orientation, (False, False, False))
+        transpose, flip_x, flip_y = self._turn
         x, y, w, h = (stored[1], stored[0], stored[3], stored[2]) if transpose else stored
         x, y = self._size[0] - x - w if flip_x else x, self._size[1] - y - h if flip_y else y
         return overlap((x, y, w, h), self._kept)
+
+
+class _PicturePlane(Plane):
+    """A picture has been through its reading already, and keeps its place in its original."""
+
+    def __init__(self, name: str, raster: Raster, picture: Picture) -> None:
+        super().__init__(name, raster, AS_IS, 0)
+        self._tone = tones.Tone(0, 255, picture.white_known)
+        self._origin = picture.box[:2]
+        self._scale = (picture.box[2] / picture.width, picture.box[3] / picture.height)
 
 
 def overlap(a: Box, b: Box) -> Box:
@@ -151,7 +164,10 @@ def open_plane(source: Source, reading: Reading = AS_IS, level: int = 0) -> Iter
             raise UsageError(f"level {level}: levels count from 0, the full size")
         if level >= levels:
             raise ImageError(f"{name}: has no level {level}; its last is {levels - 1}")
-        plane = Plane(name, raster, reading, level)
+        if isinstance(source, Picture):
+            plane: Plane = _PicturePlane(name, raster, source)
+        else:
+            plane = Plane(name, raster, reading, level)
         check_size(name, (0, 0, plane.width, plane.height), f" at level {level}")
         yield plane
 

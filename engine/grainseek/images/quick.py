@@ -54,7 +54,7 @@ def small_bytes(data: bytes) -> Array | None:
                 return imagecodecs.jpeg8_decode(data)
         elif data.startswith(headers.TIFF) and _suits(_tiff_header(data)):
             return imagecodecs.tiff_decode(data)
-    except (struct.error, RuntimeError, ValueError, LookupError):
+    except (struct.error, RuntimeError, ValueError, LookupError, TypeError):
         pass
     return None
 
@@ -68,6 +68,7 @@ def _suits(header: headers.Header) -> bool:
 def _tiff_header(data: bytes) -> headers.Header:
     tags = headers.tiff_tags(data)
     offsets, lengths = tags[273], tags[279]
+    description = data[slice(*tags.get(270) or (0, 0))]
     plain = (
         (tags[262], tags.get(277, (1,)), tags[258]) in _GRAY_OR_RGB
         and tags.get(259, (1,)) in _LOSSLESS
@@ -77,6 +78,7 @@ def _tiff_header(data: bytes) -> headers.Header:
         and min(lengths) > 0
         and max(map(operator.add, offsets, lengths)) <= len(data)
         # ImageJ and OME files keep their channels on further pages.
-        and not (270 in tags and (b"ImageJ=" in data or b"OME>" in data))
+        and b"ImageJ=" not in description
+        and b"OME>" not in description
     )
     return headers.Header(tags[256][0], tags[257][0], 8, plain, 1)

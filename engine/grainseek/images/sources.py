@@ -7,15 +7,15 @@ import stat
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 
 from grainseek.errors import GrainseekError, ImageError, UsageError
 from grainseek.images import headers, whole
-from grainseek.images.picture import Source
+from grainseek.images.picture import Picture, Source
 from grainseek.images.quick import OPEN_FLAGS
-from grainseek.images.raster import Bands, Raster, Unreadable, cut_short
+from grainseek.images.raster import Bands, Raster, Samples, Unreadable, cut_short
 
 _PLUGINS = {  # first bytes -> the Pillow plugin
     (headers.JPEG,): "Jpeg",
@@ -27,6 +27,7 @@ _PLUGINS = {  # first bytes -> the Pillow plugin
     (b"P1", b"P2", b"P3", b"P4", b"P5", b"P6", b"Pf"): "Ppm",
     (b"\0\0\0\x0cjP  \r\n\x87\n", b"\xff\x4f\xff\x51"): "Jpeg2K",
 }
+_MAY_BE_DEEP = ("PNG", "TIFF", "PPM", "JPEG2000")
 _CUT_SHORT = ("truncated", "not enough", "too small", "end of stream", "eof")
 
 
@@ -84,6 +85,9 @@ def open_raster(source: Source, bands: Bands, stack: ExitStack) -> Raster:
     """Read the header. The stack closes whatever is opened."""
     if isinstance(source, np.ndarray):
         return whole.from_array(source, bands)
+    if isinstance(source, Picture):
+        samples = Samples(np.atleast_3d(source.pixels), source.valid)
+        return whole.Whole([(source.width, source.height)], lambda _: samples)
     if isinstance(source, bytes):
         return _from_file(io.BytesIO(source), len(source), bands)
     if isinstance(source, str | os.PathLike):
@@ -102,14 +106,15 @@ def open_raster(source: Source, bands: Bands, stack: ExitStack) -> Raster:
             f"cannot read an image from a {type(source).__name__}."
             " Give a path, bytes, a PIL image or a NumPy array"
         )
-    path = getattr(source, "filename", "")
-    unloaded = getattr(source, "tile", None) and source.tell() == 0
-    if unloaded and source.format in ("PNG", "TIFF", "PPM") and os.path.isfile(path):
-        return open_raster(os.fsdecode(path), bands, stack)  # Pillow would drop the low bits
+    # An image that is only opened so far is read from its file: Pillow would drop the low bits.
+    lazy: Any = source
+    if source.format in _MAY_BE_DEEP and lazy.tile and lazy.fp and source.tell() == 0:
+        return _from_file(lazy.fp, lazy.fp.seek(0, os.SEEK_END), bands)
     return whole.from_pil(source, bands)
 
 
 def _from_file(file: IO[bytes], length: int, bands: Bands) -> Raster:
+    file.seek(0)
     plugin = _plugin(file.read(64))
     file.seek(0)
     if plugin == "Tiff":
