@@ -11,3 +11,10 @@ class StoreError(GrainseekError):
 
 class DamagedError(StoreError):
     """An index's files are not as they were written."""
+
+    def __init__(self, where: object, cause: str) -> None:
+        super().__init__(where, cause)
+
+    def __str__(self) -> str:
+        where, cause = self.args
+        return f"{where}: the index is damaged: {cause}. Restore a backup, or build it again."

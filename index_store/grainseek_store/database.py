@@ -1,0 +1,132 @@
+"""One generation's LMDB environment, shared by everything in the process that has it open."""
+
+import json
+import os
+import threading
+import weakref
+from pathlib import Path
+from typing import Any
+
+import lmdb
+from xxhash import xxh3_64_digest
+
+from grainseek_store.errors import DamagedError, StoreError
+
+TABLES = ("header", "blocks", "records", "keys", "removed", "columns", "folders")
+
+# Address space only. A map that never grows never moves, so kernels can hold addresses in it.
+_MAP_SIZE = 1 << 40
+_READERS = 1024
+
+
+class Database:
+    """Get one from `connect`. It closes when the last reference to it goes."""
+
+    def __init__(self, path: Path, create: bool) -> None:
+        self.path = path
+        self._opening = threading.Lock()
+        self._handles: tuple[Any, dict[str, Any]] | None = self._open(create)
+
+    @property
+    def handles(self) -> tuple[Any, dict[str, Any]]:
+        """The environment and its tables. Keep neither: a fork must be able to drop them."""
+        if self._handles is None:
+            with self._opening:
+                self._handles = self._handles or self._open(create=False)
+        return self._handles
+
+    def _open(self, create: bool) -> tuple[Any, dict[str, Any]]:
+        data = self.path / "data.mdb"
+        if not create and not (data.is_file() and data.stat().st_size):
+            raise DamagedError(self.path.parent, f"{self.path.name}/data.mdb is missing or empty")
+        env = lmdb.open(
+            os.fsencode(self.path),
+            map_size=_map_size(),
+            max_dbs=len(TABLES),
+            max_readers=_READERS,
+            readonly=not (create or os.access(data, os.W_OK)),
+            readahead=False,  # a search reads a few hundred scattered rows
+            create=create,
+            mode=0o777,
+            lib_version=0,
+        )
+        if data.stat().st_size < extent(env):
+            raise DamagedError(self.path.parent, f"{self.path.name}/data.mdb is cut short")
+        env.reader_check()
+        return env, {name: env.open_db(name.encode(), create=create) for name in TABLES}
+
+    def seal(self, key: bytes, payload: bytes) -> bytes:
+        """A value with a checksum, which also covers the key that it is stored under."""
+        return xxh3_64_digest(key + payload) + payload
+
+    def unseal(self, key: bytes, value: Any, what: str) -> bytes:
+        payload = b"" if value is None else bytes(value[8:])
+        if value is None or value[:8] != xxh3_64_digest(bytes(key) + payload):
+            raise DamagedError(self.path.parent, f"{what} is missing or altered")
+        return payload
+
+    def get_header(self, txn: Any, name: str) -> bytes:
+        key = name.encode()
+        return self.unseal(key, txn.get(key, db=self.handles[1]["header"]), f"its {name} entry")
+
+    def put_header(self, txn: Any, name: str, value: object) -> None:
+        key = name.encode()
+        payload = value if isinstance(value, bytes) else json.dumps(value).encode()
+        txn.put(key, self.seal(key, payload), db=self.handles[1]["header"])
+
+
+def extent(env: Any) -> int:
+    """How many bytes of the data file are in use."""
+    return int((env.info()["last_pgno"] + 1) * env.stat()["psize"])
+
+
+def _map_size() -> int:
+    import resource
+
+    limit = resource.getrlimit(resource.RLIMIT_AS)[0]
+    return _MAP_SIZE if limit < 0 else min(_MAP_SIZE, limit >> 22 << 20)  # a quarter of the limit
+
+
+def explain(folder: Path, error: Exception) -> StoreError:
+    """An LMDB or system error, as one that names the index."""
+    damage = (
+        lmdb.CorruptedError,
+        lmdb.InvalidError,
+        lmdb.PageNotFoundError,
+        lmdb.NotFoundError,
+        lmdb.IncompatibleError,
+        lmdb.VersionMismatchError,
+    )
+    if isinstance(error, damage):
+        return DamagedError(folder, f"LMDB says {error}")
+    return StoreError(f"{folder}: {error}. Check its permissions and the disk's free space.")
+
+
+# LMDB allows one environment a path in a process.
+_connected: "weakref.WeakValueDictionary[tuple[int, int], Database]" = weakref.WeakValueDictionary()
+_connecting = threading.Lock()
+
+
+def connect(path: Path, create: bool = False) -> Database:
+    with _connecting:
+        if create:
+            path.mkdir()
+        elif not path.is_dir():
+            raise DamagedError(path.parent, f"{path.name} is missing")
+        status = path.stat()
+        key = status.st_dev, status.st_ino
+        database = None if create else _connected.get(key)
+        if database is None:
+            _connected[key] = database = Database(path, create)
+        return database
+
+
+def _after_fork() -> None:
+    """Drop the parent's handles. Closing them would free the parent's reader slots."""
+    global _connecting
+    _connecting = threading.Lock()
+    for database in _connected.values():
+        database._opening, database._handles = threading.Lock(), None
+
+
+os.register_at_fork(after_in_child=_after_fork)

@@ -1,0 +1,106 @@
+"""Reading one commit."""
+
+import os
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from grainseek_store import columns, rows
+from grainseek_store.database import Database
+from grainseek_store.errors import DamagedError
+from grainseek_store.records import Record, id_bytes, key_hash, token, unpack
+from grainseek_store.rows import Ids, Words
+from grainseek_store.state import State
+
+
+def read_record(database: Database, txn: Any, first: int) -> Record:
+    key = id_bytes(first)
+    value = txn.get(key, db=database.handles[1]["records"])
+    return unpack(first, database.unseal(key, value, "an image's record"))
+
+
+def find_record(database: Database, txn: Any, key: str) -> Record | None:
+    first = txn.get(key_hash(key), db=database.handles[1]["keys"])
+    if first is None:
+        return None
+    record = read_record(database, txn, int.from_bytes(first, "big"))
+    if key_hash(record.key) != key_hash(key):
+        raise DamagedError(database.path.parent, "a key leads to another image's record")
+    return record
+
+
+class Snapshot:
+    """The index as of one commit. Addresses from it are good until it is closed."""
+
+    def __init__(self, database: Database, txn: Any, state: State, width: int) -> None:
+        self.database, self.txn, self.width = database, txn, width
+        self.counts, self.alive, self.cache = state.counts, state.alive, state.cache
+        self._state = state
+        self._per_block = rows.rows_per_block(width)
+
+    def live(self, start: int = 0) -> Ids:
+        """The ids of the rows, from `start` on, that have not been removed."""
+        if self.alive is None:
+            return np.arange(start, self.counts.rows)
+        return np.flatnonzero(self.alive[start:]) + start
+
+    def addresses(self, ids: Ids) -> Ids:
+        """Where the rows' signatures lie in memory. Ids must be below `counts.rows`."""
+        out, state = np.empty(len(ids), np.int64), self._state
+        words = self.width + rows.TRAILER
+        bad = rows.locate(ids, state.blocks, self._per_block, words, state.checked, out)
+        if bad >= 0:
+            raise DamagedError(self.database.path.parent, f"signature {bad} is altered")
+        return out
+
+    def _words(self, ids: Ids, start: int, count: int) -> Words:
+        out = np.empty((len(ids), count), np.uint32)
+        rows.gather(self.addresses(ids), start, out)
+        return out
+
+    def signatures(self, ids: Ids) -> NDArray[np.float32]:
+        return self._words(ids, 0, self.width).view(np.float32)
+
+    def places(self, ids: Ids) -> Words:
+        """(n, 5): each row's image id, then its box."""
+        return self._words(ids, self.width, 5)
+
+    def record(self, first: int) -> Record:
+        return read_record(self.database, self.txn, first)
+
+    def find(self, key: str) -> Record | None:
+        return find_record(self.database, self.txn, key)
+
+    def table(self, name: str, prefix: bytes = b"") -> Iterator[tuple[bytes, bytes]]:
+        """The checked (key, value) pairs of a table whose keys start with `prefix`."""
+        cursor = self.txn.cursor(self.database.handles[1][name])
+        for view, value in cursor if cursor.set_range(prefix) else ():
+            key = bytes(view)
+            if not key.startswith(prefix):
+                break
+            yield key, self.database.unseal(key, value, f"an entry among its {name}")
+
+    def records(self) -> Iterator[Record]:
+        """Every image, oldest first."""
+        for key, payload in self.table("records"):
+            yield unpack(int.from_bytes(key, "big"), payload)
+
+    def column(self, name: bytes) -> NDArray[np.void]:
+        """A column's entries for the images that have not been removed."""
+        chunks = b"".join(payload for _, payload in self.table("columns", name))
+        entries = np.frombuffer(chunks, columns.dtype_of(name))
+        return entries if self.alive is None else entries[self.alive[entries["first"]]]
+
+    def folders(self) -> Iterator[str]:
+        """Every folder that directly holds, or once held, an indexed file."""
+        for _, payload in self.table("folders"):
+            yield payload.decode("utf-8", "surrogateescape")
+
+    def files_under(self, path: str) -> NDArray[np.void]:
+        """The files column's entries at any depth below an absolute path."""
+        below = os.path.join(path, "")
+        tokens = [token(f) for f in self.folders() if f == path or f.startswith(below)]
+        files = self.column(columns.FILES_COLUMN)
+        return files[np.isin(files["folder"], np.array(tokens, np.uint64))]
