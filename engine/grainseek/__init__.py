@@ -1,0 +1,33 @@
+"""Texture search: find the images, or places in images, that share a sample's surface.
+
+Names load on first use, so that importing the package costs nothing.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from grainseek.errors import GrainseekError as GrainseekError
+    from grainseek.index import Index as Index
+    from grainseek.methods import method as method
+    from grainseek.search.options import Hit as Hit
+
+_HOMES = {
+    "GrainseekError": "errors",
+    "Hit": "search.options",
+    "Index": "index",
+    "method": "methods",
+}
+
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

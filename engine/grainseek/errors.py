@@ -2,7 +2,7 @@
 
 from grainseek_store.errors import GrainseekError
 
-__all__ = ["GrainseekError", "ImageError", "UsageError"]
+__all__ = ["GrainseekError", "ImageError", "MissingKeyError", "UsageError"]
 
 
 class ImageError(GrainseekError):
@@ -11,3 +11,7 @@ class ImageError(GrainseekError):
 
 class UsageError(GrainseekError, ValueError):
     """An argument or option cannot be used as given."""
+
+
+class MissingKeyError(GrainseekError, LookupError):
+    """No image in the index has that key."""

@@ -1,0 +1,3 @@
+from grainseek.cli import main
+
+main()

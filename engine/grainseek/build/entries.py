@@ -1,0 +1,84 @@
+"""Checking what a caller adds from Python: keys, metadata and boxes."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from grainseek.errors import UsageError
+from grainseek.families.block import Floats
+from grainseek_store.records import Meta
+from grainseek_store.writer import Entry
+
+
+def checked_key(key: object) -> str:
+    if not isinstance(key, str) or not key:
+        raise UsageError(f"key {key!r}: a key is text, and not empty")
+    return str(key)
+
+
+def checked_meta(meta: Mapping[str, Any] | None) -> Meta:
+    """Metadata as it will read back: JSON, with NumPy's numbers as Python's."""
+    if meta is None:
+        return {}
+    if not isinstance(meta, Mapping) or not all(isinstance(name, str) for name in meta):
+        raise UsageError(f"metadata is a dict with text for keys, not {meta!r:.80}")
+    try:
+        plain: Meta = json.loads(_ENCODER.encode(dict(meta)))
+    except (TypeError, ValueError) as error:
+        raise UsageError(f"metadata must be expressible as JSON: {error}") from None
+    return plain
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    raise TypeError(f"it holds a {type(value).__name__}")
+
+
+_ENCODER = json.JSONEncoder(allow_nan=False, default=_plain)
+
+
+def gather(
+    keys: Iterable[str],
+    signatures: Floats,
+    meta: Sequence[Mapping[str, Any] | None] | None,
+    boxes: ArrayLike | None,
+) -> tuple[list[Entry], Floats, NDArray[np.int64] | None]:
+    """Rows with the same key become one image, with the metadata of all of them."""
+    names = [checked_key(key) for key in ([keys] if isinstance(keys, str) else keys)]
+    places = None if boxes is None else _checked_boxes(boxes)
+    if isinstance(meta, Mapping):
+        raise UsageError("give one dict of metadata a key, in a list")
+    for what, given in (("signatures", signatures), ("metadata", meta), ("boxes", places)):
+        if given is not None and len(given) != len(names):
+            raise UsageError(f"{len(names)} keys came with {len(given)} rows of {what}")
+    metas = [{}] * len(names) if meta is None else [checked_meta(one) for one in meta]
+    if len(set(names)) == len(names):
+        return [Entry(n, 1, m) for n, m in zip(names, metas, strict=True)], signatures, places
+    rows: dict[str, list[int]] = {}
+    for row, name in enumerate(names):
+        rows.setdefault(name, []).append(row)
+    order = np.concatenate(list(rows.values()))
+    entries = [
+        Entry(name, len(own), {field: v for row in own for field, v in metas[row].items()})
+        for name, own in rows.items()
+    ]
+    return entries, signatures[order], None if places is None else places[order]
+
+
+def _checked_boxes(boxes: Any) -> NDArray[np.int64]:
+    """A box of None, or of zeros, stands for the whole image."""
+    problem = UsageError("a box is four whole numbers: x and y from 0, width and height from 1")
+    try:
+        if not isinstance(boxes, np.ndarray):
+            boxes = [(0, 0, 0, 0) if box is None else box for box in boxes]
+        given = np.asarray(boxes, np.float64).reshape(len(boxes), 4)
+    except (TypeError, ValueError):
+        raise problem from None
+    whole = (given >= 0) & (given < 2**31) & (given == np.floor(given))
+    if not (whole.all() and (given[:, 2:].all(axis=1) | ~given.any(axis=1)).all()):
+        raise problem
+    return given.astype(np.int64)

@@ -1,0 +1,29 @@
+"""The command line: argument parsing and presentation, and no logic.
+
+Commands import what they need when they run, so that `--help` loads no numerical library.
+"""
+
+import gc
+import os
+import sys
+
+
+def main() -> None:
+    from grainseek.cli.app import app
+    from grainseek.cli.output import say
+    from grainseek.errors import GrainseekError, UsageError
+
+    # Importing numba makes a few hundred thousand objects, none of them garbage.
+    gc.set_threshold(200_000)
+    # Our own threads fill the cores; a BLAS that spins up more only competes with them.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        app(prog_name="grainseek")
+    except GrainseekError as error:
+        say(str(error))
+        sys.exit(2 if isinstance(error, UsageError) else 1)
+    except OSError as error:
+        say(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        sys.exit(1)
+    finally:
+        gc.freeze()  # or the interpreter walks them all once more on its way out

@@ -1,0 +1,20 @@
+"""The table of commands."""
+
+import typer
+
+from grainseek.cli import about, editing, searching
+
+app = typer.Typer(
+    help="Find the images, or places in images, whose surface looks like a sample.\n\n"
+    "\b\ngrainseek search ~/textures sample.jpg",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+app.command()(searching.search)
+app.command()(about.info)
+app.command()(about.methods)
+app.command()(editing.remove)
+app.command()(editing.compact)

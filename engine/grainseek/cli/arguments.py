@@ -1,0 +1,51 @@
+"""Arguments and options that several commands share."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from grainseek.cli.output import announce_compiling
+from grainseek.errors import UsageError
+
+if TYPE_CHECKING:
+    from grainseek.index import Index
+
+IndexPath = Annotated[
+    str, typer.Argument(metavar="INDEX", help="An index, or a plain folder of images.")
+]
+OwnIndexPath = Annotated[str, typer.Argument(metavar="INDEX", help="An index.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON Lines.")]
+Sheet = Annotated[
+    str | None, typer.Option(metavar="OUT.png", help="Also draw the results on a contact sheet.")
+]
+AnyRotation = Annotated[
+    bool, typer.Option("--any-rotation", help="Match at any angle, mirror images too.")
+]
+AnyScale = Annotated[bool, typer.Option("--any-scale", help="Match at zooms from 1/4 to 4.")]
+Refine = Annotated[
+    bool, typer.Option("--refine", help="Re-order the nearest by their mutual neighborhoods.")
+]
+
+
+def numbers(option: str, text: str | None, kind: type = int) -> Any:
+    """A comma-separated option as a tuple, or None if it was not given."""
+    try:
+        return None if text is None else tuple(kind(part) for part in text.split(","))
+    except ValueError:
+        what = "whole numbers" if kind is int else "numbers"
+        raise UsageError(f"{option} {text}: give {what} with commas between them") from None
+
+
+def open_index(path: str) -> "Index":
+    """The index that a reading command was given."""
+    from grainseek.index import Index
+
+    announce_compiling()
+    return Index.open(path)
+
+
+def open_writable(path: str) -> "Index":
+    from grainseek.index import Index
+
+    announce_compiling()
+    return Index.open(path, writable=True)

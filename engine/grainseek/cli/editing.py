@@ -1,0 +1,52 @@
+"""`remove` and `compact`."""
+
+from typing import Annotated
+
+import typer
+
+from grainseek.cli.arguments import Json, OwnIndexPath, open_writable
+from grainseek.cli.output import counted, print_json, progress_bar, say, size_text
+
+
+def remove(
+    index: OwnIndexPath,
+    keys: Annotated[list[str], typer.Argument(metavar="KEY...", help="Keys, or files' paths.")],
+    json: Json = False,
+) -> None:
+    """Take images out of an index. The files stay, so a later `index` finds them again.
+
+    \b
+    grainseek remove stones.idx photos/cracked.jpg
+    """
+    with open_writable(index) as opened:
+        found = {opened.key_of(key) for key in keys}
+        opened.remove(*found)
+    if json:
+        print_json({"removed": len(found)})
+    else:
+        say(f"Removed {counted(len(found), 'image')}.")
+
+
+def compact(
+    index: OwnIndexPath,
+    recall: Annotated[
+        float | None, typer.Option(help="A new target for the shortlist's recall.")
+    ] = None,
+    reweigh: Annotated[
+        bool, typer.Option("--reweigh", help="Take this release's weights for the method.")
+    ] = False,
+    json: Json = False,
+) -> None:
+    """Give back the space of removed images. Searches go on meanwhile.
+
+    \b
+    grainseek compact stones.idx
+    """
+    with open_writable(index) as opened, progress_bar() as progress:
+        before = opened.info()["disk_bytes"]
+        opened.compact(recall=recall, reweigh=reweigh, progress=progress)
+        after = opened.info()["disk_bytes"]
+    if json:
+        print_json({"bytes_before": before, "bytes_after": after})
+    else:
+        say(f"Compacted from {size_text(before)} to {size_text(after)}.")

@@ -1,0 +1,274 @@
+"""`Index`, the object that users hold. The work is done in `build` and `search`."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple, Self, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from grainseek import methods
+from grainseek.build.entries import checked_key, checked_meta, gather
+from grainseek.errors import MissingKeyError
+from grainseek.families.block import Floats
+from grainseek.images import Reading, Source
+from grainseek.methods.base import Method
+from grainseek.progress import Progress, silent
+from grainseek.search.options import Hit, Options, Selection
+from grainseek.search.queries import from_images, from_records
+from grainseek.search.searcher import Query, Searcher
+from grainseek.settings import RECALL, Settings, header_for
+from grainseek.threads import cores, in_order
+from grainseek_store.compaction import compact
+from grainseek_store.records import Record
+from grainseek_store.snapshot import Snapshot
+from grainseek_store.state import expand
+from grainseek_store.store import FORMAT, Store
+from grainseek_store.writer import Writer
+
+PathLike = str | os.PathLike[str]
+
+
+class Export(NamedTuple):
+    """One entry a row, in the order of `add_signatures`' arguments."""
+
+    keys: list[str]
+    signatures: Floats
+    meta: list[dict[str, Any]]
+    boxes: NDArray[np.uint32]
+
+
+class Index:
+    """A searchable collection on disk. Many threads and processes may use it at once."""
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self._searcher: Searcher | None = None
+        self.searcher  # noqa: B018 - fail now if the index cannot be read
+
+    @classmethod
+    def create(
+        cls,
+        path: PathLike,
+        method: str = methods.DEFAULT,
+        *,
+        tile: int | None = None,
+        stride: int | None = None,
+        level: int = 0,
+        range: tuple[float, float] | None = None,
+        bands: tuple[int, ...] | None = None,
+        crop: tuple[int, int, int, int] | None = None,
+        recall: float = RECALL,
+    ) -> Self:
+        """Make an empty, writable index in a new or empty folder."""
+        settings = Settings(method, Reading(range, bands, crop), tile, stride, level, recall)
+        return cls(Store.create(path, header_for(settings, methods.method(method))))
+
+    @classmethod
+    def open(cls, path: PathLike, writable: bool = False) -> Self:
+        return cls(Store(path, writable))
+
+    def close(self) -> None:
+        """Let go of the files. Every change is on disk already."""
+        self.store.close()
+        self._searcher = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @property
+    def searcher(self) -> Searcher:
+        generation, searcher = self.store.generation, self._searcher
+        if searcher is None or searcher.generation is not generation:
+            searcher = self._searcher = Searcher(generation)
+        return searcher
+
+    @property
+    def path(self) -> Path:
+        return self.store.folder
+
+    @property
+    def method(self) -> Method:
+        """The index's method, with the weights that it was built with."""
+        return self.searcher.method
+
+    @property
+    def settings(self) -> Settings:
+        return self.searcher.settings
+
+    def __len__(self) -> int:
+        """The number of images."""
+        with self.store.generation.snapshot() as snapshot:
+            return snapshot.counts.images
+
+    def __contains__(self, key: object) -> bool:
+        with self.store.generation.snapshot() as snapshot:
+            return isinstance(key, str) and snapshot.find(key) is not None
+
+    def key_of(self, name: str) -> str:
+        """The key for a name: itself, or for a synced file, any spelling of its path."""
+        spellings = name, os.path.abspath(name), os.path.realpath(name)
+        return next((key for key in spellings if key in self), name)
+
+    def keys(self) -> list[str]:
+        """Every image's key, oldest first."""
+        with self.store.generation.snapshot() as snapshot:
+            return [record.key for record in snapshot.records()]
+
+    def meta(self, key: str) -> dict[str, Any]:
+        with self.store.generation.snapshot() as snapshot:
+            return self._find(snapshot, key).meta
+
+    def info(self) -> dict[str, Any]:
+        """What `grainseek info` shows."""
+        searcher = self.searcher
+        with searcher.generation.snapshot() as snapshot:
+            counts = snapshot.counts
+            return {
+                "path": str(self.path),
+                "images": counts.images,
+                "signatures": counts.live_rows,
+                "removed_signatures": counts.rows - counts.live_rows,
+                **searcher.generation.header.settings,
+                "signature_bytes": 4 * snapshot.width,
+                "disk_bytes": searcher.generation.disk_bytes(),
+                "format": FORMAT,
+            }
+
+    def export(self, keys: Iterable[str] | None = None) -> Export:
+        """The rows of some images, or of all. `add_signatures(*export)` puts them back."""
+        with self.store.generation.snapshot() as snapshot:
+            records = [*snapshot.records()] if keys is None else self._find_all(snapshot, keys)
+            ids = expand(*np.array([(r.first, r.count) for r in records], int).reshape(-1, 2).T)
+            owners = [record for record in records for _ in range(record.count)]
+            names, metas = [r.key for r in owners], [r.meta for r in owners]
+            return Export(names, snapshot.signatures(ids), metas, snapshot.places(ids)[:, 1:])
+
+    # Searching
+
+    def search(
+        self,
+        image: Source,
+        k: int = 10,
+        *,
+        region: Sequence[int] | None = None,
+        like: Sequence[Source] = (),
+        unlike: Sequence[Source] = (),
+        any_rotation: bool = False,
+        any_scale: bool = False,
+        **selection: Unpack[Selection],
+    ) -> list[Hit]:
+        """The k images, or places, whose surface is nearest to that of `image`."""
+        searcher, options = self.searcher, Options(k, **selection)
+        poses = any_rotation, any_scale
+        query = from_images(searcher.method, searcher.settings, image, region, like, unlike, *poses)
+        with searcher.generation.snapshot() as snapshot:
+            return searcher.search(snapshot, query, options)
+
+    def search_key(
+        self,
+        key: str,
+        k: int = 10,
+        *,
+        like: Sequence[str] = (),
+        unlike: Sequence[str] = (),
+        **selection: Unpack[Selection],
+    ) -> list[Hit]:
+        """Search from stored signatures, with no image. `like` and `unlike` are more keys."""
+        searcher, options = self.searcher, Options(k, **selection)
+        with searcher.generation.snapshot() as snapshot:
+            liked, unliked = (self._find_all(snapshot, keys) for keys in ([key, *like], unlike))
+            return searcher.search(snapshot, from_records(snapshot, liked, unliked), options)
+
+    def search_signatures(
+        self, signatures: ArrayLike, k: int = 10, **selection: Unpack[Selection]
+    ) -> list[list[Hit]]:
+        """One list of hits a signature. A batch uses every core."""
+        searcher, options = self.searcher, Options(k, **selection)
+        rows = searcher.method.checked(signatures)
+
+        def search(some: Floats) -> list[list[Hit]]:
+            with searcher.generation.snapshot() as snapshot:
+                return [searcher.search(snapshot, Query(row[None]), options) for row in some]
+
+        if len(rows) <= 1:
+            return search(rows)
+        parts = np.array_split(rows, min(len(rows), 8 * cores()))
+        return [hits for part in in_order(search, parts) for hits in part]
+
+    def warmup(self) -> None:
+        """Compile or load every kernel now, so that the first search is as fast as the rest."""
+        noise = np.random.default_rng(0).integers(256, size=(64, 64, 3), dtype=np.uint8)
+        searcher = self.searcher
+        plain = replace(searcher.settings, reading=Reading())
+        query = from_images(searcher.method, plain, noise, None, (), (), True, False)
+        with searcher.generation.snapshot() as snapshot:
+            searcher.search(snapshot, Query(query.signatures[:1]), Options())
+
+    # Changing
+
+    def add(self, key: str, image: Source, meta: Mapping[str, Any] | None = None) -> None:
+        """Add an image under a key of your own, replacing any that has it."""
+        signatures = self.method.describe([self.method.prepare(image, self.settings.reading)])
+        self.add_signatures([key], signatures, [meta])
+
+    def add_signatures(
+        self,
+        keys: Iterable[str],
+        signatures: ArrayLike,
+        meta: Sequence[Mapping[str, Any] | None] | None = None,
+        boxes: ArrayLike | None = None,
+    ) -> None:
+        """Add a row a key, in one commit. Rows with the same key are places in one image."""
+        rows = gather(keys, self.method.checked(signatures), meta, boxes)
+        with self._changing() as writer:
+            writer.add(*rows)
+
+    def set_meta(self, key: str, meta: Mapping[str, Any]) -> None:
+        """Replace an image's metadata. Nothing is recomputed."""
+        with self.store.write() as writer:
+            record = self._find(writer, key)
+            writer.update(record, replace(record, meta=checked_meta(meta)))
+
+    def remove(self, *keys: str) -> None:
+        """Remove images. If one of the keys is not in the index, none is removed."""
+        with self._changing() as writer:
+            for record in self._find_all(writer, dict.fromkeys(keys)):
+                writer.remove(record)
+
+    def compact(
+        self, *, recall: float | None = None, reweigh: bool = False, progress: Progress = silent
+    ) -> None:
+        """Give back the space of removed images, beside any readers.
+
+        The rewritten index may take a new `recall` target, or this release's weights.
+        """
+        with self.store.locked():
+            settings = self.settings if recall is None else replace(self.settings, recall=recall)
+            method = methods.method(settings.method) if reweigh else self.method
+            convert = method.reweigh if reweigh else None
+            compact(self.store, lambda new: None, header_for(settings, method), convert)
+
+    def maintain(self, progress: Progress = silent) -> None:
+        """Bring the shortlist up to date, if it is due. Every change does this by itself."""
+
+    @contextmanager
+    def _changing(self) -> Iterator[Writer]:
+        with self.store.locked():
+            with self.store.write() as writer:
+                yield writer
+            self.maintain()
+
+    def _find(self, source: Snapshot | Writer, key: str) -> Record:
+        if (record := source.find(checked_key(key))) is None:
+            raise MissingKeyError(f"{self.path}: no image has the key {key!r}")
+        return record
+
+    def _find_all(self, source: Snapshot | Writer, keys: Iterable[str]) -> list[Record]:
+        return [self._find(source, key) for key in ([keys] if isinstance(keys, str) else keys)]

@@ -1,0 +1,42 @@
+"""Which of the nearest rows to show, so that one image, place or product appears once."""
+
+import json
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from grainseek_store.snapshot import Snapshot
+
+PLACE = object()  # a grouping by boxes that do not overlap
+
+
+def distinct(snapshot: Snapshot, places: Sequence[Sequence[int]], by: object) -> Iterator[int]:
+    """The positions of the rows that each start a group. A place is (image, x, y, w, h)."""
+    if by == "none":
+        yield from range(len(places))
+    elif by is PLACE:
+        yield from _apart(places)
+    else:
+        images: set[int] = set()
+        values: set[str] = set()
+        for position, (image, *_) in enumerate(places):
+            if image in images:
+                continue
+            images.add(image)
+            # An image without the key is a group of its own.
+            value = None if by == "image" else snapshot.record(image).meta.get(str(by))
+            if value is not None and value != "":
+                if (text := json.dumps(value, sort_keys=True)) in values:
+                    continue
+                values.add(text)
+            yield position
+
+
+def _apart(places: Sequence[Sequence[int]]) -> Iterator[int]:
+    shown, count = np.empty((4, len(places)), np.int64), 0
+    for position, (_, x, y, w, h) in enumerate(places):
+        left, top, right, bottom = shown[:, :count]
+        if not ((left < x + w) & (x < right) & (top < y + h) & (y < bottom)).any():
+            shown[:, count] = x, y, x + w, y + h
+            count += 1
+            yield position

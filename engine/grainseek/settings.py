@@ -1,0 +1,79 @@
+"""What belongs to an index and applies to every image and query of it."""
+
+import io
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from grainseek import methods
+from grainseek.errors import GrainseekError, UsageError
+from grainseek.images.picture import AS_IS, MIN_SIDE, Reading
+
+if TYPE_CHECKING:
+    from grainseek.methods.base import Method
+    from grainseek_store.store import Header
+
+RECALL = 0.99
+
+
+@dataclass(frozen=True)
+class Settings:
+    method: str
+    reading: Reading = AS_IS
+    tile: int | None = None
+    """The side of a tile in pixels, or None for whole images."""
+    stride: int | None = None
+    level: int = 0
+    """The level at which pyramids are tiled."""
+    recall: float = RECALL
+
+    def __post_init__(self) -> None:
+        if self.tile is None and (self.stride is not None or self.level):
+            raise UsageError("a stride or a level needs a tile size")
+        if self.tile is not None and self.tile < MIN_SIDE:
+            raise UsageError(f"tile {self.tile}: give at least {MIN_SIDE} pixels")
+        if self.stride is not None and self.stride < 1:
+            raise UsageError(f"stride {self.stride}: give a positive number of pixels")
+        if self.level < 0:
+            raise UsageError(f"level {self.level}: levels count from 0")
+        if not 0.5 <= self.recall <= 1:
+            raise UsageError(f"recall {self.recall}: give a share from 0.5 to 1")
+
+    def to_dict(self) -> dict[str, Any]:
+        flat = {**vars(self), **self.reading.to_dict()}
+        del flat["reading"]
+        return flat
+
+    @classmethod
+    def from_dict(cls, flat: dict[str, Any]) -> "Settings":
+        own = {name: flat[name] for name in ("method", "tile", "stride", "level", "recall")}
+        return cls(reading=Reading.from_dict(flat), **own)
+
+
+def header_for(settings: Settings, method: "Method") -> "Header":
+    """What the store keeps, so that the index outlives the package's weights."""
+    from grainseek_store.store import Header
+
+    weights = io.BytesIO()
+    if method.weights:
+        np.savez(weights, allow_pickle=False, **method.weights)
+    about = {**settings.to_dict(), "method_version": method.version}
+    return Header(method.width, about, weights.getvalue())
+
+
+def method_of(header: "Header", where: object) -> "Method":
+    """The method as the index was built with it."""
+    name, version = header.settings["method"], header.settings["method_version"]
+    if name in methods.METHODS:
+        if header.weights:
+            weights = dict(np.load(io.BytesIO(header.weights), allow_pickle=False))
+            method = methods.build(name, weights)
+        else:
+            method = methods.method(name)
+        if (method.version, method.width) == (version, header.width):
+            return method
+    raise GrainseekError(
+        f"{where}: built with version {version} of the method {name!r}, which this release "
+        "does not have. Upgrade Grainseek."
+    )
