@@ -15,6 +15,7 @@ SCALES, ORIENTATIONS = 3, 8
 
 # Kymatio takes seconds to build its filters for a shape, so it only ever sees frames of this side.
 FRAME = 128
+_BATCH = 16  # frames a call: half the time of one by one, in bounded memory
 
 _WAVELETS = list(product(range(SCALES), range(ORIENTATIONS)))
 PATHS: tuple[Path, ...] = (
@@ -36,8 +37,8 @@ def scattering(images: Floats) -> Maps:
     down, across = planes.shape[1] // FRAME, planes.shape[2] // FRAME
     with _building:
         plan = _plan()
-    frames = planes.reshape(n, down, FRAME, across, FRAME).swapaxes(2, 3)
-    values = np.stack([plan(frame) for frame in frames.reshape(-1, FRAME, FRAME)])
+    frames = planes.reshape(n, down, FRAME, across, FRAME).swapaxes(2, 3).reshape(-1, FRAME, FRAME)
+    values = np.concatenate([plan(frames[i : i + _BATCH]) for i in range(0, len(frames), _BATCH)])
     values = values.reshape(n, down, across, *values.shape[1:]).transpose(0, 3, 1, 4, 2, 5)
     values = values.reshape(n, len(PATHS), planes.shape[1] // step, -1)
     np.maximum(values[:, 1:], 0, out=values[:, 1:])  # averages of moduli, but for rounding
