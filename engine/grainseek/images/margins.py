@@ -131,7 +131,9 @@ def _bar(means: Array) -> int:
         return 0
     step, further = means[depth + 1], means[depth + 1 : depth + 17].mean()
     contrast = 5 if depth > 2 else 20  # the fewer lines, the less they prove
-    return depth if step > contrast * means[:depth].mean() + 1 and step > 0.65 * further else 0
+    noise = means[:depth].mean()
+    sharp = step > 0.65 * further or means[depth] > 6 * noise + 16
+    return depth if sharp and step > contrast * noise + 1 else 0
 
 
 def _backdrop(gaps: Array, noise: float) -> Mask | None:
