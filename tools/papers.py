@@ -9,9 +9,9 @@ import argparse
 from pathlib import Path
 
 import numpy as np
+
 import paper_figures
 import paper_sets
-
 from grainseek.analysis.scores import score
 from grainseek.methods import method
 

@@ -7,6 +7,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from grainseek.analysis.classify import classify as classify
+    from grainseek.analysis.evaluate import evaluate as evaluate
     from grainseek.errors import GrainseekError as GrainseekError
     from grainseek.index import Index as Index
     from grainseek.methods import method as method
@@ -16,6 +18,8 @@ _HOMES = {
     "GrainseekError": "errors",
     "Hit": "search.options",
     "Index": "index",
+    "classify": "analysis.classify",
+    "evaluate": "analysis.evaluate",
     "method": "methods",
 }
 

@@ -2,7 +2,7 @@
 
 import typer
 
-from grainseek.cli import about, editing, searching
+from grainseek.cli import about, classifying, editing, evaluating, searching
 
 app = typer.Typer(
     help="Find the images, or places in images, whose surface looks like a sample.\n\n"
@@ -14,6 +14,8 @@ app = typer.Typer(
 )
 
 app.command()(searching.search)
+app.command()(classifying.classify)
+app.command("eval")(evaluating.evaluate)
 app.command()(about.info)
 app.command()(about.methods)
 app.command()(editing.remove)

@@ -1,0 +1,183 @@
+"""Score a method on labelled images: index them, then search for each one as `search` would."""
+
+import os
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from grainseek import methods
+from grainseek.analysis.scores import Numbers, Scores, score
+from grainseek.errors import GrainseekError, ImageError
+from grainseek.images import SUFFIXES
+from grainseek.index import Index, PathLike
+from grainseek.progress import Progress, silent
+from grainseek.search.options import Options
+from grainseek.search.queries import from_images
+from grainseek.search.searcher import Query
+from grainseek.threads import in_order
+
+T = TypeVar("T")
+
+_JOB = 8  # images for a thread at a time
+_CURVE_DEPTH = 4
+
+
+@dataclass(frozen=True)
+class Evaluation(Scores):
+    method: str
+    options: dict[str, bool]
+    signature_ms: float
+    """Processor time an image, to read it and compute its signatures as a query."""
+    search_ms: float
+    """Processor time an image, to find its c - 1 nearest."""
+    skipped: tuple[str, ...]
+    """Each file left out, with the cause."""
+
+
+def evaluate(
+    folder: PathLike,
+    method: str = methods.DEFAULT,
+    *,
+    any_rotation: bool = False,
+    any_scale: bool = False,
+    refine: bool = False,
+    exact: bool = False,
+    long_curve: bool = False,
+    progress: Progress = silent,
+) -> Evaluation:
+    """Score a method on a folder that has one subfolder a class.
+
+    With `long_curve`, a second search takes precision and recall to four times the class's size.
+    """
+    poses = {"any_rotation": any_rotation, "any_scale": any_scale}
+    selection = {"refine": refine, "exact": exact}
+    classes, skipped = _labelled_files(Path(folder))
+    _check(folder, list(classes.values()), skipped)
+    with (
+        tempfile.TemporaryDirectory(prefix="grainseek-eval-") as scratch,
+        Index.create(Path(scratch, "index"), method) as index,
+    ):
+        index.warmup()  # so that no time below includes compiling
+        trial = _Trial(index, poses, selection, progress)
+        skipped += trial.add(list(classes))
+        _check(folder, [classes[file] for file in trial.files], skipped)
+        names = sorted({classes[file] for file in trial.files})
+        numbers = {name: number for number, name in enumerate(names)}
+        labels = np.array([numbers[classes[file]] for file in trial.files])
+        depth = _CURVE_DEPTH if long_curve else 1
+        scores = score(names, labels, trial.rankings(np.bincount(labels)[labels] - 1, depth), depth)
+    return Evaluation(
+        **vars(scores),
+        method=method,
+        options=poses | selection,
+        signature_ms=1000 * float(np.mean(trial.signature_times)),
+        search_ms=1000 * float(np.mean(trial.search_times)),
+        skipped=tuple(skipped),
+    )
+
+
+def _labelled_files(folder: Path) -> tuple[dict[str, str], list[str]]:
+    """Each image file's class, and a message for each that has none."""
+    if not folder.is_dir():
+        raise GrainseekError(f"{folder}: no such folder")
+    classes, skipped = {}, []
+    for file in sorted(folder.rglob("*")):
+        top, *below = file.relative_to(folder).parts
+        if file.suffix.lower() in SUFFIXES and below:
+            classes[os.fspath(file)] = top
+        elif file.suffix.lower() in SUFFIXES:
+            skipped.append(f"{file}: lies in no class's folder")
+    return classes, skipped
+
+
+def _check(folder: PathLike, labels: Sequence[str], skipped: Sequence[str]) -> None:
+    if not 2 <= len(set(labels)) < len(labels):
+        first = f" ({len(skipped):,} skipped, such as {skipped[0]})" if skipped else ""
+        raise GrainseekError(
+            f"{folder}: nothing to score{first}. Give a folder with one subfolder a class: "
+            "at least two classes, one of them with two images or more."
+        )
+
+
+class _Trial:
+    """The two passes over the images. Image i is the file `files[i]`, under the key `str(i)`."""
+
+    def __init__(
+        self, index: Index, poses: dict[str, bool], selection: dict[str, bool], progress: Progress
+    ) -> None:
+        self.index, self.poses, self.selection, self.progress = index, poses, selection, progress
+        self.files: list[str] = []
+        self.signature_times: list[float] = []
+        self.search_times: list[float] = []
+        # Plain queries are kept from the first pass. Turned and zoomed ones would not fit.
+        self._posed = any(poses.values())
+        self._queries: list[Query] = []
+
+    def add(self, files: Sequence[str]) -> list[str]:
+        """Index the files. Returns what was wrong with those that could not be read."""
+        method, skipped = self.index.method, []
+
+        def describe(i: int) -> Query | ImageError:
+            try:
+                if self._posed:
+                    return Query(method.signatures([files[i]]))
+                return self._query(files[i])
+            except ImageError as error:
+                return error.with_traceback(None)
+
+        for file, query in zip(files, self._each("reading", describe, len(files)), strict=True):
+            if isinstance(query, ImageError):
+                skipped.append(str(query))
+            else:
+                self.files.append(file)
+                self._queries.append(query)
+        if self._queries:
+            plain = np.array([query.signatures[0] for query in self._queries])
+            self.index.add_signatures(map(str, range(len(plain))), plain)
+        return skipped
+
+    def rankings(self, others: Numbers, depth: int) -> Iterator[tuple[int, Numbers]]:
+        """Each image i that has `others[i]` in its class, with `depth` times that many nearest."""
+        asked = np.flatnonzero(others).tolist()
+
+        def rank(n: int) -> tuple[int, Numbers]:
+            i = asked[n]
+            query = self._query(self.files[i]) if self._posed else self._queries[i]
+            start = time.thread_time()
+            nearest = self._nearest(i, query, int(others[i]))
+            self.search_times.append(time.thread_time() - start)
+            if depth > 1:  # k can change the order of a refined search, so the first hits stay
+                more = self._nearest(i, query, depth * int(others[i]))
+                nearest = np.concatenate([nearest, more[~np.isin(more, nearest)]])
+            return i, nearest
+
+        return self._each("searching", rank, len(asked))
+
+    def _query(self, file: str) -> Query:
+        start = time.thread_time()
+        query = from_images(
+            self.index.method, self.index.settings, file, None, (), (), **self.poses
+        )
+        self.signature_times.append(time.thread_time() - start)
+        return query
+
+    def _nearest(self, image: int, query: Query, k: int) -> Numbers:
+        options = Options(
+            k, exclude=str(image), refine=self.selection["refine"], exact=self.selection["exact"]
+        )
+        searcher = self.index.searcher
+        with searcher.generation.snapshot() as snapshot:
+            return np.array([int(hit.key) for hit in searcher.search(snapshot, query, options)])
+
+    def _each(self, task: str, work: Callable[[int], T], count: int) -> Iterator[T]:
+        jobs = (range(first, min(first + _JOB, count)) for first in range(0, count, _JOB))
+        done = 0
+        for results in in_order(lambda job: [work(i) for i in job], jobs):
+            done += len(results)
+            self.progress(f"{self.index.method.name}: {task}", done, count)
+            yield from results
