@@ -3,7 +3,9 @@
 import numpy as np
 import pytest
 from scipy.ndimage import gaussian_filter
+from scipy.spatial.distance import cdist
 
+from grainseek import Index
 from grainseek.images import Picture, read, surface
 from grainseek.methods import METHODS, method
 
@@ -70,3 +72,27 @@ def test_a_mask_leaves_pixels_out(name):
     near, far = chosen.distances([whole], [cut, framed])[0]
     assert near < far / 2
     assert nearest_kinds(chosen, [cut]) == [0]
+
+
+def test_indexes_and_searches(name, tmp_path):
+    with Index.create(tmp_path / "index", name) as index:
+        for kind in range(len(GRAINS)):
+            index.add(f"kind {kind}", grain(kind, 96, 112))
+    with Index.open(tmp_path / "index") as index:
+        assert index.search(grain(2, 101, 99, seed=1), k=1)[0].key == "kind 2"
+        stored = index.export()
+        (hits,) = index.search_signatures(stored.signatures[:1], k=4)
+        exact = method(name).distances(stored.signatures[:1], stored.signatures)[0]
+        assert [hit.distance for hit in hits] == pytest.approx(sorted(exact), rel=1e-5)
+
+
+def test_the_embedding_keeps_near_neighbors_near(name):
+    chosen = method(name)
+    maps = chosen.transform(np.array([grain(kind) for kind in range(len(GRAINS))]))
+    boxes = [(16 * x, 16 * y, 64, 64) for x, y in np.ndindex(5, 5)]
+    fits = [chosen.fit([m.window(*box).samples() for m in maps], True) for box in boxes]
+    signatures = np.concatenate(fits)
+    points = chosen.embed(signatures, signatures.mean(axis=0))
+    shortlists = cdist(points, points).argsort()[:, :10]
+    exact = chosen.distances(signatures, signatures).argsort()[:, :4]
+    assert np.mean([np.isin(*pair) for pair in zip(exact, shortlists, strict=True)]) > 0.97

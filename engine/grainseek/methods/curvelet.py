@@ -23,7 +23,7 @@ BANDS = sum(SUBBANDS)
 
 def _energies(subbands: Sequence[Floats]) -> Floats:
     """The root mean square of each subband."""
-    return np.sqrt(np.concatenate([np.square(part).mean(axis=2) for part in subbands], axis=1))
+    return np.concatenate([np.sqrt(np.square(part).mean(axis=2)) for part in subbands], axis=1)
 
 
 def _moments(subbands: Sequence[Floats]) -> Floats:
