@@ -27,7 +27,7 @@ SETS = {
 
 
 def split(data, name):
-    """(corpus files, query files, photos in the corpus, photos for queries): a fifth is held out."""
+    """(corpus files, query files, corpus photos, query photos), with a fifth held out."""
     files = sorted(p for p in (data / name).glob("*/*") if p.suffix.lower() in SUFFIXES)
     owners = [file if SETS[name] == "unrelated" else file.parent for file in files]
     held = set(sorted(set(owners))[2::5])

@@ -1,1 +1,1 @@
-"""Ids, bytes and vectors on disk. Nothing here knows about images; docs/format.md has the layout."""
+"""Ids, bytes and vectors on disk, with no knowledge of images. See docs/format.md."""

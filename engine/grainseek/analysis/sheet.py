@@ -59,7 +59,7 @@ def draw_sheet(path: str, rows: Sequence[Sequence[Cell]], reading: Reading) -> N
 
 
 def check_output(path: str, inputs: Sequence[str]) -> None:
-    """Refuse a picture's path if it names no format, or would overwrite one of the inputs."""
+    """Refuse a path that names no image format, or would overwrite one of the inputs."""
     if os.path.splitext(path)[1].lower() not in (".png", ".jpg", ".jpeg", ".webp"):
         raise UsageError(f"{path}: give a name that ends in .png, .jpg or .webp")
     if os.path.exists(path) and any(

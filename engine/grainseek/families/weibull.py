@@ -75,36 +75,46 @@ def _add_distances(
     ((k1 - k2) d + gamma (r + 1/r - 2) + e**(k2 d) Gamma(1 + r) + e**(-k1 d) Gamma(1 + 1/r) - 2) / 2
 
     It is symmetric, so each lane lets 2 be the side with the larger k, and r >= 1.
+    One loop would be a single long chain of dependent steps, which the processor cannot overlap;
+    so three short loops hand on their results through `work`.
     """
     bands, zero = len(weights), full(0.0, 16)
-    memory = np.empty(4 * bands + 64, np.float32)
-    ready = pointer(memory)
+    memory = np.empty(8 * bands + 144, np.float32)
+    work = pointer((memory.ctypes.data + 63) // 64 * 64)
     for q in range(len(queries)):
         query = ahead(pointer(queries), q * queries.shape[1] + offset)
         for i in range(0, bands, 16):
             log_k = least(greatest(load_some(query, bands + i, bands - i, zero), _LOW), _HIGH)
-            store(ready, 4 * i, load_some(query, i, bands - i, zero))
-            store(ready, 4 * i + 16, log_k)
-            store(ready, 4 * i + 32, exp(log_k))
-            store(ready, 4 * i + 48, load_some(pointer(weights), i, bands - i, zero))
+            store(work, 8 * i, load_some(query, i, bands - i, zero))
+            store(work, 8 * i + 16, log_k)
+            store(work, 8 * i + 32, exp(log_k))
+            store(work, 8 * i + 48, load_some(pointer(weights), i, bands - i, zero))
         for j in range(len(rows)):
             row = ahead(pointer(rows[j]), offset)
             coming = ahead(pointer(rows[min(j + 3, len(rows) - 1)]), offset)
-            twice = zero
+            for i in range(0, bands, 16):
+                at = ahead(work, 8 * i)
+                log_k = least(greatest(load_some(row, bands + i, bands - i, zero), _LOW), _HIGH)
+                rise = log_k - load(at, 16, 16)
+                store(at, 64, rise)
+                store(at, 80, exp(absolute(rise)))
             for i in range(0, bands, 16):
                 prefetch(coming, 2 * i + 15)
                 prefetch(coming, 2 * i + 31)
-                log_k = least(greatest(load_some(row, bands + i, bands - i, zero), _LOW), _HIGH)
-                rise = log_k - load(ready, 4 * i + 16, 16)
-                d = load(ready, 4 * i, 16) - load_some(row, i, bands - i, zero)
-                r = exp(absolute(rise))
+                at = ahead(work, 8 * i)
+                rise, r = load(at, 64, 16), load(at, 80, 16)
                 t = 1.0 / r
-                k1d = d * load(ready, 4 * i + 32, 16) * if_less(rise, 0.0, 0.0 - t, 1.0)
+                d = load(at, 0, 16) - load_some(row, i, bands - i, zero)
+                k1d = d * load(at, 32, 16) * if_less(rise, 0.0, 0.0 - t, 1.0)
                 k2d = k1d * r
-                one = exp(least(k2d + log_factorial_large(r, absolute(rise), t), CAP))
-                other = exp(least(log_factorial_small(t) - k1d, CAP))
-                term = (k1d - k2d) + (r + t - 2.0) * EULER + (one + other - 2.0)
-                twice += greatest(term, 0.0) * load(ready, 4 * i + 48, 16)
+                store(at, 80, least(k2d + log_factorial_large(r, absolute(rise), t), CAP))
+                store(at, 96, least(log_factorial_small(t) - k1d, CAP))
+                store(at, 112, (k1d - k2d) + (r + t - 2.0) * EULER)
+            twice = zero
+            for i in range(0, bands, 16):
+                at = ahead(work, 8 * i)
+                term = exp(load(at, 80, 16)) + exp(load(at, 96, 16)) - 2.0 + load(at, 112, 16)
+                twice += greatest(term, 0.0) * load(at, 48, 16)
             out[q, j] += total(twice) / 2
     memory[0] = 0  # as in _fit
 

@@ -18,7 +18,11 @@ Pixels = NDArray[np.uint8] | Floats
 Weights = Mapping[str, Floats]
 
 # Equal-sized images go through the kernels together, as many as keep their maps in cache.
-_BATCH_PIXELS = 8 * 128 * 128
+_BATCH_PIXELS = 4 * 128 * 128
+
+# glibc hands freed blocks back to the system unless it has seen a larger one freed. Without this
+# one, every image pays for its working memory again in page faults: a third of its time.
+np.empty(24 << 20, np.uint8)
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from grainseek.transforms.maps import Floats
 
 # Indexed by the number of octaves between a filter's input and its output.
-WAVELET_RADII = (2, 5, 10, 20)
-POOL_RADII = (1, 2, 5, 10)
+WAVELET_RADII = (3, 5, 10, 20)
+POOL_RADII = (1, 3, 5, 10)
 
 
 def _gaussian(sigma: float, radius: int) -> NDArray[np.float64]:
@@ -45,5 +45,9 @@ def pool_taps() -> Floats:
     table = np.zeros((4, max(POOL_RADII) + 1), np.float32)
     table[0, :2] = 0.84, 0.08  # too narrow to sample, so these taps have its variance instead
     for octaves, radius in list(enumerate(POOL_RADII))[1:]:
-        table[octaves, : radius + 1] = _gaussian(0.4 * 2**octaves, radius)
+        # Like Kymatio, cut the spectrum off at the input's Nyquist frequency instead of folding it.
+        omega = np.linspace(-np.pi, np.pi, 999)
+        spectrum = np.exp(-0.5 * (0.4 * 2**octaves * omega) ** 2)
+        taps = (np.cos(np.arange(radius + 1)[:, None] * omega) * spectrum).sum(axis=1)
+        table[octaves, : radius + 1] = taps / _gain(taps)
     return table
