@@ -1,0 +1,25 @@
+# Needs only Python 3.11+ and make. uv goes into .tools, and the locked packages into .venv.
+UV := .tools/bin/uv
+RUN := $(UV) run --locked
+
+.PHONY: demo test lint wheel-test
+
+demo: $(UV)
+	$(RUN) --no-dev grainseek search examples/textures examples/sample.png --sheet demo.png
+	@echo "The same hits as a picture: demo.png"
+
+test: $(UV)
+	$(RUN) pytest -q -n 2 --dist loadfile
+
+lint: $(UV)
+	$(RUN) ruff check
+	$(RUN) ruff format --check
+	$(RUN) mypy
+	$(RUN) lint-imports
+
+wheel-test: $(UV)
+	UV=$(abspath $(UV)) tools/try_install.sh wheel
+
+$(UV):
+	python3 -m venv .tools
+	.tools/bin/pip install --quiet 'uv>=0.14'
