@@ -78,6 +78,7 @@ def test_equals_searching_for_each_file(folder, index, options):
 
 def test_eval_names_what_it_skips_and_prints_one_object_a_method(folder):
     (folder / "fine" / "cut.png").write_bytes((folder / "fine" / "0.png").read_bytes()[:200])
+    shutil.copytree(folder / "fine", folder / ".thumbnails")
     (folder / "notes.txt").write_text("no image")
     shutil.copy(folder / "fine" / "0.png", folder / "stray.png")
     done = run("eval", folder, "--method", "nwst,wavelet", "--json")
@@ -95,6 +96,15 @@ def test_eval_tables_and_plot(folder, tmp_path):
     assert shown.startswith("16 images in 4 classes; options: --refine")
     assert shown.count("coarse") == shown.count(r"lo\x1b[2Jne") == 2
     assert Image.open(tmp_path / "curves.png").width > 500
+
+
+def test_eval_reads_as_index_does(folder):
+    plain = grainseek.evaluate(folder, "wavelet")
+    for file in folder.glob("*/*.png"):
+        Image.fromarray(np.vstack([Image.open(file), grain(0.3, 0)])).save(file)
+    shown = run("eval", folder, "--method", "wavelet", "--crop", "0,0,0,48").stdout
+    assert "options: --crop 0,0,0,48" in shown
+    assert f"{plain.retrieval_rate:.2f}" in shown
 
 
 def test_eval_refuses_what_it_cannot_score(folder):

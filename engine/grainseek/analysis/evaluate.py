@@ -6,14 +6,14 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from grainseek import methods
 from grainseek.analysis.scores import Numbers, Scores, score
+from grainseek.build.walk import Walk
 from grainseek.errors import GrainseekError, ImageError
-from grainseek.images import SUFFIXES
 from grainseek.index import Index, PathLike
 from grainseek.progress import Progress, silent
 from grainseek.search.options import Options
@@ -30,7 +30,8 @@ _CURVE_DEPTH = 4
 @dataclass(frozen=True)
 class Evaluation(Scores):
     method: str
-    options: dict[str, bool]
+    options: dict[str, Any]
+    """Every option that bears on the figures."""
     signature_ms: float
     """Processor time an image, to read it and compute its signatures as a query."""
     search_ms: float
@@ -48,19 +49,23 @@ def evaluate(
     refine: bool = False,
     exact: bool = False,
     long_curve: bool = False,
+    range: tuple[float, float] | None = None,
+    bands: tuple[int, ...] | None = None,
+    crop: tuple[int, int, int, int] | None = None,
     progress: Progress = silent,
 ) -> Evaluation:
     """Score a method on a folder that has one subfolder a class.
 
     With `long_curve`, a second search takes precision and recall to four times the class's size.
+    `range`, `bands` and `crop` are as for `Index.create`.
     """
     poses = {"any_rotation": any_rotation, "any_scale": any_scale}
     selection = {"refine": refine, "exact": exact}
-    classes, skipped = _labelled_files(Path(folder))
+    classes, skipped = _labelled_files(os.fspath(folder))
     _check(folder, list(classes.values()), skipped)
     with (
         tempfile.TemporaryDirectory(prefix="grainseek-eval-") as scratch,
-        Index.create(Path(scratch, "index"), method) as index,
+        Index.create(Path(scratch, "index"), method, range=range, bands=bands, crop=crop) as index,
     ):
         index.warmup()  # so that no time below includes compiling
         trial = _Trial(index, poses, selection, progress)
@@ -74,25 +79,25 @@ def evaluate(
     return Evaluation(
         **vars(scores),
         method=method,
-        options=poses | selection,
+        options=poses | selection | {"range": range, "bands": bands, "crop": crop},
         signature_ms=1000 * float(np.mean(trial.signature_times)),
         search_ms=1000 * float(np.mean(trial.search_times)),
         skipped=tuple(skipped),
     )
 
 
-def _labelled_files(folder: Path) -> tuple[dict[str, str], list[str]]:
-    """Each image file's class, and a message for each that has none."""
-    if not folder.is_dir():
-        raise GrainseekError(f"{folder}: no such folder")
-    classes, skipped = {}, []
-    for file in sorted(folder.rglob("*")):
-        top, *below = file.relative_to(folder).parts
-        if file.suffix.lower() in SUFFIXES and below:
-            classes[os.fspath(file)] = top
-        elif file.suffix.lower() in SUFFIXES:
+def _labelled_files(folder: str) -> tuple[dict[str, str], list[str]]:
+    """The class of each file that `index` would find, and a message for each that has none."""
+    walk, classes, skipped = Walk([folder]), {}, []
+    for file, _, _ in walk:
+        top, *below = Path(file).relative_to(folder).parts
+        if below:
+            classes[file] = top
+        else:
             skipped.append(f"{file}: lies in no class's folder")
-    return classes, skipped
+    if folder in walk.unreadable:
+        raise GrainseekError(f"{folder}: {walk.unreadable[folder]}")
+    return classes, [*skipped, *(f"{path}: {cause}" for path, cause in walk.unreadable.items())]
 
 
 def _check(folder: PathLike, labels: Sequence[str], skipped: Sequence[str]) -> None:
@@ -105,7 +110,7 @@ def _check(folder: PathLike, labels: Sequence[str], skipped: Sequence[str]) -> N
 
 
 class _Trial:
-    """The two passes over the images. Image i is the file `files[i]`, under the key `str(i)`."""
+    """The two passes over the images. Image i is `files[i]`, in row i, under the key `str(i)`."""
 
     def __init__(
         self, index: Index, poses: dict[str, bool], selection: dict[str, bool], progress: Progress
@@ -120,12 +125,12 @@ class _Trial:
 
     def add(self, files: Sequence[str]) -> list[str]:
         """Index the files. Returns what was wrong with those that could not be read."""
-        method, skipped = self.index.method, []
+        method, reading, skipped = self.index.method, self.index.settings.reading, []
 
         def describe(i: int) -> Query | ImageError:
             try:
                 if self._posed:
-                    return Query(method.signatures([files[i]]))
+                    return Query(method.describe([method.prepare(files[i], reading)]))
                 return self._query(files[i])
             except ImageError as error:
                 return error.with_traceback(None)
@@ -172,7 +177,7 @@ class _Trial:
         )
         searcher = self.index.searcher
         with searcher.generation.snapshot() as snapshot:
-            return np.array([int(hit.key) for hit in searcher.search(snapshot, query, options)])
+            return searcher.rank(snapshot, query, options)[0]
 
     def _each(self, task: str, work: Callable[[int], T], count: int) -> Iterator[T]:
         jobs = (range(first, min(first + _JOB, count)) for first in range(0, count, _JOB))

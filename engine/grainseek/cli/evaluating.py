@@ -2,18 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from grainseek import methods
-from grainseek.cli.arguments import AnyRotation, AnyScale, Json, Refine
+from grainseek.cli.arguments import AnyRotation, AnyScale, Json, Refine, numbers
 from grainseek.cli.output import announce_compiling, print_json, print_table, progress_bar, say
 
 if TYPE_CHECKING:
     from grainseek.analysis.evaluate import Evaluation
 
 _WIDEST_MATRIX = 50  # classes; beyond this the confusions are listed
+
+
+def _as_for_index(metavar: str) -> Any:
+    return typer.Option(metavar=metavar, help="As for `index`.")
 
 
 def evaluate(
@@ -35,6 +39,9 @@ def evaluate(
     plot: Annotated[
         str | None, typer.Option(metavar="OUT.png", help="Draw precision against recall.")
     ] = None,
+    range: Annotated[str | None, _as_for_index("BLACK,WHITE")] = None,
+    bands: Annotated[str | None, _as_for_index("R,G,B")] = None,
+    crop: Annotated[str | None, _as_for_index("L,T,R,B")] = None,
     json: Json = False,
 ) -> None:
     """Measure how well methods find the other images of each image's class.
@@ -63,6 +70,9 @@ def evaluate(
                 refine=refine,
                 exact=exact,
                 long_curve=bool(plot),
+                range=numbers("--range", range, float),
+                bands=numbers("--bands", bands),
+                crop=numbers("--crop", crop),
                 progress=progress,
             )
         for problem in () if results else result.skipped:
@@ -82,7 +92,7 @@ def evaluate(
 
 def _show_summary(results: Sequence["Evaluation"]) -> None:
     first = results[0]
-    flags = " ".join(f"--{name.replace('_', '-')}" for name, on in first.options.items() if on)
+    flags = " ".join(_flag(name, value) for name, value in first.options.items() if value)
     print(f"{first.images:,} images in {first.classes:,} classes; options: {flags or 'none'}\n")
     header = "method", "retrieval rate", "with query", "nearest neighbor", "ms/image", "ms/search"
     rows = []
@@ -90,6 +100,11 @@ def _show_summary(results: Sequence["Evaluation"]) -> None:
         rates = one.retrieval_rate, one.retrieval_rate_with_query, one.nearest_neighbor_accuracy
         rows.append((one.method, *map(_figure, (*rates, one.signature_ms, one.search_ms))))
     print_table([header, *rows], right=range(1, len(header)))
+
+
+def _flag(name: str, value: Any) -> str:
+    flag = f"--{name.replace('_', '-')}"
+    return flag if value is True else f"{flag} {','.join(f'{number:g}' for number in value)}"
 
 
 def _show_classes(results: Sequence["Evaluation"]) -> None:

@@ -51,6 +51,18 @@ class Searcher:
         return found
 
     def search(self, snapshot: Snapshot, query: Query, options: Options) -> list[Hit]:
+        ids, distances = self.rank(snapshot, query, options)
+        hits, scale = [], self.scale(snapshot)
+        places, poses = snapshot.places(ids).tolist(), self._poses(snapshot, query, ids)
+        for place, distance, pose in zip(places, distances.tolist(), poses, strict=True):
+            image, x, y, w, h = place
+            record, box = snapshot.record(image), (x, y, w, h) if w else None
+            turn = pose.angle, pose.zoom, pose.mirrored
+            hits.append(Hit(record.key, distance, scale.score(distance), box, record.meta, *turn))
+        return hits
+
+    def rank(self, snapshot: Snapshot, query: Query, options: Options) -> tuple[Ids, Floats]:
+        """The rows that `search` reports, in its order, and their distances."""
         allowed = filters.allowed(snapshot, options.under, options.where)
         excluded = [record for key in options.exclude if (record := snapshot.find(key))]
         by = options.group_by or (grouping.PLACE if allowed.one_image else "image")
@@ -78,15 +90,7 @@ class Searcher:
             rows = ids[chosen]
             between = self.method.distances_at(snapshot.signatures(rows), snapshot.addresses(rows))
             chosen = [chosen[i] for i in refine(distances[chosen], between)[: options.k]]
-
-        hits = []
-        poses = self._poses(snapshot, query, ids[chosen])
-        for i, distance, pose in zip(chosen, distances[chosen].tolist(), poses, strict=True):
-            image, x, y, w, h = places[i]
-            record, box = snapshot.record(image), (x, y, w, h) if w else None
-            turn = pose.angle, pose.zoom, pose.mirrored
-            hits.append(Hit(record.key, distance, scale.score(distance), box, record.meta, *turn))
-        return hits
+        return ids[chosen], distances[chosen]
 
     def _nearest(
         self, snapshot: Snapshot, query: Floats, allowed: filters.Allowed, exact: bool
