@@ -31,7 +31,7 @@ def inline(function: F) -> F:
 
 
 def _ingredients(function: Any) -> Iterator[bytes]:
-    """The constants that a function names, and the files of the compiled functions that it calls."""
+    """A function's file, the constants that it names, and the same for all that it inlines."""
     yield _file_digest(function.__code__.co_filename)
     for value in map(function.__globals__.get, function.__code__.co_names):
         if isinstance(value, int | float | tuple | np.ndarray):
