@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from grainseek import methods
-from grainseek.build.entries import checked_key, checked_meta, gather
+from grainseek.build.entries import checked_key, checked_meta, gather, spellings
+from grainseek.build.report import Report
 from grainseek.errors import MissingKeyError
 from grainseek.families.block import Floats
 from grainseek.images import Reading, Source
@@ -113,8 +114,12 @@ class Index:
 
     def key_of(self, name: str) -> str:
         """The key for a name: itself, or for a synced file, any spelling of its path."""
-        spellings = name, os.path.abspath(name), os.path.realpath(name)
-        return next((key for key in spellings if key in self), name)
+        return next((key for key in spellings(name) if key in self), name)
+
+    def is_file(self, key: str) -> bool:
+        """Whether the key is a synced file's path. Any other key is only a name: never open it."""
+        with self.store.generation.snapshot() as snapshot:
+            return (record := snapshot.find(key)) is not None and record.file is not None
 
     def keys(self) -> list[str]:
         """Every image's key, oldest first."""
@@ -212,6 +217,27 @@ class Index:
             searcher.search(snapshot, Query(query.signatures[:1]), Options())
 
     # Changing
+
+    def sync(
+        self,
+        *folders: PathLike,
+        prune: bool = False,
+        workers: int | None = None,
+        progress: Progress = silent,
+    ) -> Report:
+        """Follow the image files below `folders`; by default, below all that were given before.
+
+        The images of a missing or empty folder stay, unless `prune` confirms their removal.
+        """
+        from grainseek.build.sync import sync
+
+        with self.store.locked():
+            when_absent = "remove" if prune else "keep"
+            report = sync(
+                self.store, self.method, self.settings, folders, when_absent, workers, progress
+            )
+            self.maintain(progress)
+        return report
 
     def add(self, key: str, image: Source, meta: Mapping[str, Any] | None = None) -> None:
         """Add an image under a key of your own, replacing any that has it."""

@@ -17,7 +17,7 @@ CHUNK = 512  # ids
 
 _IMAGE = [("first", "<u4"), ("count", "<u4")]
 META = np.dtype([*_IMAGE, ("token", "<u8"), ("number", "<f8")])
-FILES = np.dtype([*_IMAGE, ("folder", "<u8"), ("stamp", "<u8"), ("content", "<u8")])
+FILES = np.dtype([*_IMAGE, *((name, "<u8") for name in ("folder", "stamp", "content", "size"))])
 
 FILES_COLUMN = bytes(8)
 
@@ -35,7 +35,8 @@ def entries(record: Record) -> Iterator[tuple[bytes, tuple[Any, ...]]]:
     chunk, image = id_bytes(record.first // CHUNK), (record.first, record.count)
     if file := record.file:
         state = 0 if file.resume else stamp(record.key, file.size, file.mtime_ns)
-        yield FILES_COLUMN + chunk, (*image, token(folder_of(record)), state, file.content)
+        facts = token(folder_of(record)), state, file.content, file.size
+        yield FILES_COLUMN + chunk, (*image, *facts)
     for field, value in record.meta.items():
         for item in value if isinstance(value, list) else [value]:
             is_number = isinstance(item, int | float) and not isinstance(item, bool)
@@ -44,7 +45,7 @@ def entries(record: Record) -> Iterator[tuple[bytes, tuple[Any, ...]]]:
 
 
 def folder_of(record: Record) -> str:
-    return os.path.dirname(record.key)
+    return record.key.rpartition(os.sep)[0] or os.sep
 
 
 def value_text(value: object) -> str:

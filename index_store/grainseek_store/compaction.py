@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
@@ -9,7 +10,6 @@ from numpy.typing import NDArray
 
 from grainseek_store import layout
 from grainseek_store.snapshot import Snapshot
-from grainseek_store.state import expand
 from grainseek_store.store import Generation, Header, Store
 from grainseek_store.writer import Entry
 
@@ -20,6 +20,11 @@ _BATCH = 20_000  # images a commit
 
 def copy_images(source: Snapshot, target: Generation, convert: Convert | None = None) -> None:
     """Add every image of a snapshot to a generation, in order."""
+    with target.snapshot() as before, target.write() as writer:
+        writer.set_roots(sorted({*before.roots(), *source.roots()}))
+        for shelved in source.shelf():
+            if shelved.meta:
+                writer.remember(replace(shelved, first=0, count=0))
     records = source.records()
     while True:
         batch, rows = [], 0
@@ -29,11 +34,9 @@ def copy_images(source: Snapshot, target: Generation, convert: Convert | None = 
                 break
         if not batch:
             return
-        ids = expand(*np.array([(record.first, record.count) for record in batch]).T)
-        signatures = source.signatures(ids)
+        signatures, boxes = source.rows_of(batch)
         with target.write() as writer:
             entries = [Entry(r.key, r.count, r.meta, r.file) for r in batch]
-            boxes = source.places(ids)[:, 1:]
             writer.add(entries, convert(signatures) if convert else signatures, boxes)
 
 

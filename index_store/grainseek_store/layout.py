@@ -13,9 +13,9 @@ WRITE_LOCK = "GRAINSEEK.lock"
 GENERATION = "generation-"
 
 
-def is_index(folder: Path) -> bool:
+def is_index(folder: str | Path) -> bool:
     """Whether a folder is an index, even a damaged one, and so never a folder of images."""
-    return os.path.isfile(folder / POINTER) or os.path.isfile(folder / WRITE_LOCK)
+    return any(os.path.isfile(os.path.join(folder, name)) for name in (POINTER, WRITE_LOCK))
 
 
 def current(folder: Path) -> Path:

@@ -11,6 +11,8 @@ from grainseek_store.errors import StoreError
 
 Meta = dict[str, Any]
 
+SHELF = b"shelf:"  # in the header table, before the hash of a shelved image's key
+
 _HEAD = struct.Struct("<I?I")  # rows, is a file, bytes of key
 _FILE = struct.Struct("<qqQI")
 
@@ -51,6 +53,14 @@ def unpack(first: int, payload: bytes) -> Record:
     file = File(*_FILE.unpack_from(payload, end)) if is_file else None
     meta = payload[end + is_file * _FILE.size :]
     return Record(key, first, count, json.loads(meta) if meta else {}, file)
+
+
+def pack_shelved(record: Record) -> bytes:
+    return id_bytes(record.first) + record.pack()
+
+
+def unpack_shelved(payload: bytes) -> Record:
+    return unpack(int.from_bytes(payload[:8], "big"), payload[8:])
 
 
 def key_bytes(key: str) -> bytes:

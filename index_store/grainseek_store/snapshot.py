@@ -1,7 +1,8 @@
 """Reading one commit."""
 
+import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,9 @@ from numpy.typing import NDArray
 from grainseek_store import columns, rows
 from grainseek_store.database import Database
 from grainseek_store.errors import DamagedError
-from grainseek_store.records import Record, id_bytes, key_hash, token, unpack
+from grainseek_store.records import SHELF, Record, id_bytes, key_hash, token, unpack, unpack_shelved
 from grainseek_store.rows import Ids, Words
-from grainseek_store.state import State
+from grainseek_store.state import State, expand
 
 
 def read_record(database: Database, txn: Any, first: int) -> Record:
@@ -67,6 +68,11 @@ class Snapshot:
         """(n, 5): each row's image id, then its box."""
         return self._words(ids, self.width, 5)
 
+    def rows_of(self, records: Sequence[Record]) -> tuple[NDArray[np.float32], Words]:
+        """The signatures and the boxes of some images."""
+        ids = expand(*np.array([(r.first, r.count) for r in records], int).reshape(-1, 2).T)
+        return self.signatures(ids), self.places(ids)[:, 1:]
+
     def record(self, first: int) -> Record:
         return read_record(self.database, self.txn, first)
 
@@ -86,6 +92,14 @@ class Snapshot:
         """Every image, oldest first."""
         for key, payload in self.table("records"):
             yield unpack(int.from_bytes(key, "big"), payload)
+
+    def shelf(self) -> Iterator[Record]:
+        """The images that `Writer.shelve` set aside."""
+        return (unpack_shelved(payload) for _, payload in self.table("header", SHELF))
+
+    def roots(self) -> list[str]:
+        """The folders that the index was told to follow."""
+        return [root for _, value in self.table("header", b"roots") for root in json.loads(value)]
 
     def column(self, name: bytes) -> NDArray[np.void]:
         """A column's entries for the images that have not been removed."""

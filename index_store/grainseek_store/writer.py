@@ -12,7 +12,18 @@ from numpy.typing import NDArray
 from grainseek_store import columns, rows
 from grainseek_store.database import Database
 from grainseek_store.errors import DamagedError, StoreError
-from grainseek_store.records import File, Meta, Record, id_bytes, key_bytes, key_hash, token
+from grainseek_store.records import (
+    SHELF,
+    File,
+    Meta,
+    Record,
+    id_bytes,
+    key_bytes,
+    key_hash,
+    pack_shelved,
+    token,
+    unpack_shelved,
+)
 from grainseek_store.snapshot import find_record
 from grainseek_store.state import Counts
 
@@ -71,10 +82,43 @@ class Writer:
 
     def update(self, old: Record, new: Record) -> None:
         """Give an image's rows another key, metadata or file. An image with that key goes."""
-        for chunk, _ in columns.entries(old):
-            self._entries[chunk][old.first] = []
-        self._txn.delete(key_hash(old.key), db=self._tables["keys"])
-        self._link(new, new=False)
+        self.update_all([(old, new)])
+
+    def update_all(self, pairs: Sequence[tuple[Record, Record]]) -> None:
+        """`update` for several images, which may take each other's keys."""
+        for old, _ in pairs:
+            for chunk, _entry in columns.entries(old):
+                self._entries[chunk][old.first] = []
+            self._txn.delete(key_hash(old.key), db=self._tables["keys"])
+        for _, new in pairs:
+            self._link(new, new=False)
+
+    def shelve(self, record: Record) -> None:
+        """Remove an image but remember it. Its rows can be read until the next compaction."""
+        self.remove(record)
+        self.remember(record)
+
+    def remember(self, record: Record) -> None:
+        self._put("header", SHELF + key_hash(record.key), pack_shelved(record))
+
+    def unshelve(self, key: str) -> Record | None:
+        """Take a record off the shelf. This does not add it again."""
+        name = SHELF + key_hash(key)
+        if (value := self._txn.pop(name, db=self._tables["header"])) is None:
+            return None
+        return unpack_shelved(self._database.unseal(name, value, "a shelved record"))
+
+    def earlier(self, keys: Sequence[str]) -> dict[str, Record]:
+        """The records, live or shelved, that images about to be added will replace."""
+        keyed = {key_hash(key): key for key in keys}
+        live = self._txn.cursor(self._tables["keys"]).getmulti(list(keyed))
+        shelved = self._txn.cursor(self._tables["header"]).getmulti([SHELF + h for h in keyed])
+        found = [self.unshelve(keyed[name[len(SHELF) :]]) for name, _ in shelved]
+        found += [self.find(keyed[name]) for name, _ in live]
+        return {record.key: record for record in found if record}
+
+    def set_roots(self, roots: Sequence[str]) -> None:
+        self._database.put_header(self._txn, "roots", roots)
 
     def remove(self, record: Record) -> None:
         self._txn.delete(key_hash(record.key), db=self._tables["keys"])

@@ -1,6 +1,7 @@
 """Checking what a caller adds from Python: keys, metadata and boxes."""
 
 import json
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -17,6 +18,11 @@ def checked_key(key: object) -> str:
     if not isinstance(key, str) or not key:
         raise UsageError(f"key {key!r}: a key is text, and not empty")
     return str(key)
+
+
+def spellings(name: str) -> tuple[str, ...]:
+    """The keys that a name on a command line may stand for."""
+    return name, os.path.abspath(name), os.path.realpath(name)
 
 
 def checked_meta(meta: Mapping[str, Any] | None) -> Meta:

@@ -2,7 +2,16 @@
 
 import typer
 
-from grainseek.cli import about, classifying, editing, evaluating, searching
+from grainseek.cli import (
+    about,
+    classifying,
+    editing,
+    evaluating,
+    indexing,
+    searching,
+    serving,
+    surveying,
+)
 
 app = typer.Typer(
     help="Find the images, or places in images, whose surface looks like a sample.\n\n"
@@ -13,9 +22,13 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
+app.command()(indexing.index)
 app.command()(searching.search)
 app.command()(classifying.classify)
 app.command("eval")(evaluating.evaluate)
+app.command()(surveying.duplicates)
+app.command()(surveying.outliers)
+app.command()(serving.serve)
 app.command()(about.info)
 app.command()(about.methods)
 app.command()(editing.remove)

@@ -1,0 +1,62 @@
+"""Storing batches as they arrive, in commits large enough to be cheap and a few seconds apart."""
+
+import time
+
+import numpy as np
+
+from grainseek.build.extract import Batch
+from grainseek.build.report import Report
+from grainseek_store.store import Store
+from grainseek_store.writer import Entry
+
+SECONDS = 3.0  # of work that a kill may cost
+_BYTES = 16 << 20  # of signatures that may wait
+
+
+class Commits:
+    """A context manager: whatever waits is stored on the way out, after Ctrl-C too."""
+
+    def __init__(self, store: Store, report: Report) -> None:
+        self._store, self._report = store, report
+        self._waiting: list[Batch] = []
+        self._bytes, self._since = 0, time.monotonic()
+
+    def __enter__(self) -> "Commits":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.flush()
+
+    def take(self, batch: Batch) -> None:
+        self._waiting.append(batch)
+        self._bytes += sum(part.nbytes for part in batch.signatures)
+        if self._bytes > _BYTES or time.monotonic() - self._since > SECONDS:
+            self.flush()
+
+    def flush(self) -> None:
+        waiting, self._waiting, report = self._waiting, [], self._report
+        self._bytes, self._since = 0, time.monotonic()
+        for batch in waiting:
+            report.skipped |= batch.unreadable | batch.undecodable
+            report.blank_tiles += batch.blank_tiles
+            report.shrunk += batch.shrunk
+        if not any(batch.files or batch.undecodable for batch in waiting):
+            return
+        with self._store.write() as writer:
+            # What the file showed is gone, but its metadata waits for a sound copy.
+            for path in (path for batch in waiting for path in batch.undecodable):
+                if record := writer.find(path):
+                    writer.shelve(record)
+                    report.removed += 1
+            files = [file for batch in waiting for file in batch.files]
+            earlier = writer.earlier([path for path, _, _ in files])
+            entries = [
+                Entry(path, rows, earlier[path].meta if path in earlier else {}, file)
+                for path, rows, file in files
+            ]
+            if entries:
+                boxes = [part for batch in waiting for part in batch.boxes]
+                signatures = np.concatenate([part for b in waiting for part in b.signatures])
+                writer.add(entries, signatures, np.concatenate(boxes) if boxes else None)
+        report.changed += len(earlier)
+        report.added += len(entries) - len(earlier)

@@ -1,0 +1,99 @@
+"""From files to signatures, a batch at a time. This is all that runs on a thread or a worker."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+from xxhash import xxh3_64_intdigest
+
+from grainseek.build.moves import content_of
+from grainseek.build.walk import Found, cause_of
+from grainseek.errors import ImageError
+from grainseek.families.block import Floats
+from grainseek.images import Picture, read, surface
+from grainseek.images.quick import OPEN_FLAGS
+from grainseek.methods.base import Method
+from grainseek.settings import Settings
+from grainseek_store.records import File
+
+_READ_WHOLE = 16 << 20  # bytes; a file up to this is read once, for its hash and its pixels
+_BATCH_FILES, _BATCH_BYTES = 64, 3 << 20
+HEAVILY = 4  # times shorter a side
+
+
+@dataclass
+class Batch:
+    """What became of some files."""
+
+    files: list[tuple[str, int, File]] = field(default_factory=list)
+    """Each indexed file's path, number of rows, and facts."""
+    signatures: list[Floats] = field(default_factory=list)
+    boxes: list[NDArray[np.int64]] = field(default_factory=list)
+    undecodable: dict[str, str] = field(default_factory=dict)
+    unreadable: dict[str, str] = field(default_factory=dict)
+    """Files that the system would not hand over, which may well be sound."""
+    large: list[Found] = field(default_factory=list)
+    """Files left to be done block by block, on every core."""
+    blank_tiles: int = 0
+    shrunk: int = 0
+
+    def __len__(self) -> int:
+        return len(self.files) + len(self.undecodable) + len(self.unreadable)
+
+    def refuse(self, path: str, error: ImageError | OSError) -> None:
+        system = error if isinstance(error, OSError) else error.__cause__
+        if isinstance(system, OSError) and system.errno:
+            self.unreadable[path] = cause_of(system)
+        else:
+            passing = isinstance(system, MemoryError)
+            cause = str(error).removeprefix(f"{path}: ").removeprefix("<bytes>: ")
+            (self.unreadable if passing else self.undecodable)[path] = cause
+
+
+def batches(files: Iterable[Found], most: int = _BATCH_FILES) -> Iterator[list[Found]]:
+    """Runs of files that take long enough to hide the cost of handing them over."""
+    batch: list[Found] = []
+    size = 0
+    for file in files:
+        batch.append(file)
+        size += file.size
+        if len(batch) >= most or size >= _BATCH_BYTES * most / _BATCH_FILES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def extract(method: Method, settings: Settings, files: Sequence[Found]) -> Batch:
+    """One signature a file."""
+    batch = Batch()
+
+    def pictures() -> Iterator[Picture]:
+        for path, size, mtime_ns in files:
+            try:
+                data = _small_file(path, size)
+                picture = read(path if data is None else data, settings.reading, area=method.area)
+                content = content_of(path) if data is None else xxh3_64_intdigest(data)
+            except (ImageError, OSError) as error:
+                batch.refuse(path, error)
+                continue
+            batch.files.append((path, 1, File(size, mtime_ns, content)))
+            batch.shrunk += picture.box[2] >= HEAVILY * picture.width
+            yield surface(picture)
+
+    batch.signatures.append(method.describe(pictures()))
+    return batch
+
+
+def _small_file(path: str, size: int) -> bytes | None:
+    """The file's bytes, if they are few and as many as the walk saw."""
+    if size > _READ_WHOLE:
+        return None
+    descriptor = os.open(path, OPEN_FLAGS)
+    try:
+        data = os.read(descriptor, size + 1)
+    finally:
+        os.close(descriptor)
+    return data if len(data) == size else None
