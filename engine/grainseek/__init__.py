@@ -8,19 +8,25 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from grainseek.analysis.classify import classify as classify
+    from grainseek.analysis.duplicates import duplicates as duplicates
     from grainseek.analysis.evaluate import evaluate as evaluate
+    from grainseek.analysis.outliers import outliers as outliers
     from grainseek.errors import GrainseekError as GrainseekError
     from grainseek.index import Index as Index
     from grainseek.methods import method as method
     from grainseek.search.options import Hit as Hit
+    from grainseek.shards import Shards as Shards
 
 _HOMES = {
     "GrainseekError": "errors",
     "Hit": "search.options",
     "Index": "index",
+    "Shards": "shards",
     "classify": "analysis.classify",
+    "duplicates": "analysis.duplicates",
     "evaluate": "analysis.evaluate",
     "method": "methods",
+    "outliers": "analysis.outliers",
 }
 
 __all__ = list(_HOMES)

@@ -2,7 +2,7 @@
 
 from grainseek_store.errors import GrainseekError
 
-__all__ = ["GrainseekError", "ImageError", "MissingKeyError", "UsageError"]
+__all__ = ["GrainseekError", "ImageError", "MissingKeyError", "ShardError", "UsageError"]
 
 
 class ImageError(GrainseekError):
@@ -15,3 +15,7 @@ class UsageError(GrainseekError, ValueError):
 
 class MissingKeyError(GrainseekError, LookupError):
     """No image in the index has that key."""
+
+
+class ShardError(GrainseekError):
+    """One of several indexes that are searched together gave no answer."""

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from PIL import Image, ImageDraw, ImageFont
@@ -21,6 +22,8 @@ class Cell:
     key: str
     caption: str
     box: Box | None = None
+    file: bool = True
+    """False for a key that is only a name, and must not be opened."""
 
 
 def draw_sheet(path: str, rows: Sequence[Sequence[Cell]], reading: Reading) -> None:
@@ -40,10 +43,9 @@ def draw_sheet(path: str, rows: Sequence[Sequence[Cell]], reading: Reading) -> N
     pen, font = ImageDraw.Draw(sheet), ImageFont.load_default(13)
 
     def picture(cell: Cell) -> Image.Image:
-        try:
-            small = thumbnail(cell.key, reading, _SIDE, cell.box)
-        except GrainseekError:
-            return Image.new("RGB", (_SIDE, _SIDE), "#e4e4df")
+        small = Image.new("RGB", (_SIDE, _SIDE), "#e4e4df")
+        with suppress(GrainseekError):
+            small = thumbnail(cell.key, reading, _SIDE, cell.box) if cell.file else small
         grow = _SIDE / max(small.size)
         return small.resize((round(small.width * grow), round(small.height * grow)))
 

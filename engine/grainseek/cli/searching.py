@@ -21,6 +21,7 @@ from grainseek.search.options import Hit, Options
 
 if TYPE_CHECKING:
     from grainseek.index import Index
+    from grainseek.shards import Shards
 
 
 def _repeatable(metavar: str, text: str) -> Any:
@@ -51,6 +52,10 @@ def search(
     any_scale: AnyScale = False,
     refine: Refine = False,
     exact: Annotated[bool, typer.Option("--exact", help="Scan all, with no shortlist.")] = False,
+    also: Annotated[list[str] | None, _repeatable("INDEX", "Search this one as well.")] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Let Dask workers hold the indexes.")
+    ] = None,
     sheet: Sheet = None,
     json: Json = False,
 ) -> None:
@@ -90,7 +95,7 @@ def search(
             return error
 
     queries, answered, failed = images or keys, [], False
-    with open_index(index) as opened:
+    with _open([index, *(also or ())], scheduler) as opened:
         results = in_order(answer, queries, workers=1 if len(queries) == 1 else None)
         for query, hits in zip(queries, results, strict=True):
             if isinstance(hits, ImageError):
@@ -101,9 +106,17 @@ def search(
             if sheet:
                 answered.append((query, hits))
         if sheet and answered:
-            _draw(sheet, opened, answered, box)
+            _draw(sheet, opened, answered, box, by_key=bool(keys))
     if failed:
         raise typer.Exit(1)
+
+
+def _open(paths: list[str], scheduler: str | None) -> "Index | Shards":
+    if len(paths) == 1 and scheduler is None:
+        return open_index(paths[0])
+    from grainseek.shards import Shards
+
+    return Shards(paths, scheduler=scheduler) if scheduler else Shards(map(open_index, paths))
 
 
 def _show(query: str, hits: list[Hit], json: bool, titled: bool) -> None:
@@ -133,13 +146,22 @@ def _details(hit: Hit) -> str:
     return "  ".join(part for part in parts if isinstance(part, str))
 
 
-def _draw(path: str, index: "Index", answered: list[tuple[str, list[Hit]]], box: Any) -> None:
+def _draw(
+    path: str,
+    index: "Index | Shards",
+    answered: list[tuple[str, list[Hit]]],
+    box: Any,
+    by_key: bool,
+) -> None:
     from grainseek.analysis.sheet import Cell, draw_sheet
 
     rows = [
         [
-            Cell(query, "query", box),
-            *(Cell(h.key, f"{n}. score {h.score:.2f}", h.box) for n, h in enumerate(hits, 1)),
+            Cell(query, "query", box, not by_key or index.is_file(index.key_of(query))),
+            *(
+                Cell(h.key, f"{n}. score {h.score:.2f}", h.box, index.is_file(h.key))
+                for n, h in enumerate(hits, 1)
+            ),
         ]
         for query, hits in answered
     ]

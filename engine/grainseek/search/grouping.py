@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from grainseek_store.records import Meta
 from grainseek_store.snapshot import Snapshot
 
 PLACE = object()  # a grouping by boxes that do not overlap
@@ -23,13 +24,17 @@ def distinct(snapshot: Snapshot, places: Sequence[Sequence[int]], by: object) ->
             if image in images:
                 continue
             images.add(image)
-            # An image without the key is a group of its own.
-            value = None if by == "image" else snapshot.record(image).meta.get(str(by))
-            if value is not None and value != "":
-                if (text := json.dumps(value, sort_keys=True)) in values:
+            if by != "image" and (text := group_of(snapshot.record(image).meta, str(by))):
+                if text in values:
                     continue
                 values.add(text)
             yield position
+
+
+def group_of(meta: Meta, field: str) -> str | None:
+    """None for an image without the field, which is a group of its own."""
+    value = meta.get(field)
+    return None if value is None or value == "" else json.dumps(value, sort_keys=True)
 
 
 def _apart(places: Sequence[Sequence[int]]) -> Iterator[int]:

@@ -7,11 +7,10 @@ import numpy as np
 
 from grainseek.families.block import Floats
 from grainseek.methods.base import Method
-from grainseek.search.scan import scan
 from grainseek_store.rows import Ids
 from grainseek_store.snapshot import Snapshot
 
-_SAMPLE = 256
+SAMPLE = 256
 _PROBES = 48
 
 
@@ -26,7 +25,7 @@ class Scale:
         return 1 / (1 + math.pow(distance / self.middle, self.slope))
 
 
-def sample(snapshot: Snapshot, size: int = _SAMPLE) -> Ids:
+def sample(snapshot: Snapshot, size: int = SAMPLE) -> Ids:
     """Live rows spread over the index, and mostly the same ones from one commit to the next."""
     rows, live = snapshot.counts.rows, snapshot.counts.live_rows
     span = 1 << rows.bit_length()
@@ -36,10 +35,9 @@ def sample(snapshot: Snapshot, size: int = _SAMPLE) -> Ids:
     return (ids if snapshot.alive is None else ids[snapshot.alive[ids]])[:size]
 
 
-def calibrate(snapshot: Snapshot, method: Method, ids: Ids) -> Scale:
+def calibrate(method: Method, signatures: Floats) -> Scale:
     """0.9 at the median distance to a nearest neighbor in the sample, 0.1 at that of any pair."""
-    probes = snapshot.signatures(ids[:_PROBES])
-    rows = (scan(snapshot, method, probe[None], ids) for probe in probes)
+    rows = method.distances(signatures[:_PROBES], signatures)
     apart = [row[row > 0] for row in rows if row.any()]  # copies say nothing about scale
     if not apart:
         return Scale()

@@ -45,13 +45,16 @@ class Searcher:
         if "scale" not in snapshot.cache:
             ids, known = score.sample(snapshot), self._scale
             if ids.tobytes() != known[0]:
-                known = self._scale = ids.tobytes(), score.calibrate(snapshot, self.method, ids)
+                scale = score.calibrate(self.method, snapshot.signatures(ids))
+                known = self._scale = ids.tobytes(), scale
             snapshot.cache["scale"] = known[1]
         found: score.Scale = snapshot.cache["scale"]
         return found
 
     def search(self, snapshot: Snapshot, query: Query, options: Options) -> list[Hit]:
-        ids, distances = self.rank(snapshot, query, options)
+        return self.hits(snapshot, query, *self.rank(snapshot, query, options))
+
+    def hits(self, snapshot: Snapshot, query: Query, ids: Ids, distances: Floats) -> list[Hit]:
         hits, scale = [], self.scale(snapshot)
         places, poses = snapshot.places(ids).tolist(), self._poses(snapshot, query, ids)
         for place, distance, pose in zip(places, distances.tolist(), poses, strict=True):

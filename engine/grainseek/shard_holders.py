@@ -1,0 +1,127 @@
+"""Where the indexes of a `Shards` are open: in this process, or each on a Dask worker."""
+
+import secrets
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+from grainseek.errors import GrainseekError, ShardError, UsageError
+from grainseek.index import Index, PathLike
+from grainseek.threads import cores, in_order
+from grainseek_store import layout
+from grainseek_store.store import Store
+
+T = TypeVar("T")
+
+_held: dict[tuple[str, str], Index] = {}  # on a worker, by client and path
+
+
+class Local:
+    def __init__(self, given: Sequence[PathLike | Index]) -> None:
+        self._indexes = [one if isinstance(one, Index) else Index.open(one) for one in given]
+        self._own = [a for a, b in zip(self._indexes, given, strict=True) if a is not b]
+        self.names = [str(index.path) for index in self._indexes]
+
+    def close(self) -> None:
+        for index in self._own:
+            index.close()
+
+    def ask(self, question: Callable[..., T], *args: Any, long: bool = False) -> list[T]:
+        """Each shard's answer. Threads repay their cost only if the work is `long`."""
+        workers = min(cores(), len(self._indexes)) if long else 1
+        return list(in_order(lambda one: question(one.searcher, *args), self._indexes, workers))
+
+
+class Remote:
+    def __init__(self, paths: Sequence[str], scheduler: Any, timeout: float) -> None:
+        self.names, self._timeout, self._me = list(paths), timeout, secrets.token_hex(8)
+        self._own = isinstance(scheduler, str)
+        self._client = connect(scheduler) if self._own else scheduler
+        self._workers: list[str] | None = None
+
+    def ask(self, question: Callable[..., T], *args: Any, long: bool = False) -> list[T]:
+        workers = self._workers = self._workers or self._place()
+        pinned = {"pure": False, "allow_other_workers": False}
+        futures = [
+            self._client.submit(_ask, self._me, path, question, _Opaque(args), workers=at, **pinned)
+            for path, at in zip(self.names, workers, strict=True)
+        ]
+        deadline = time.monotonic() + self._timeout
+        jobs = zip(futures, self.names, workers, strict=True)
+        try:
+            return [self._await(*job, deadline) for job in jobs]
+        except ShardError:
+            self._workers = None  # the next search looks for workers again
+            raise
+
+    def _await(self, future: Any, path: str, worker: str, deadline: float) -> Any:
+        """A task pinned to a dead worker would wait for ever, so look for the worker meanwhile."""
+        while (left := deadline - time.monotonic()) > 0:
+            try:
+                with suppress(TimeoutError):
+                    return future.result(min(left, 1))
+                if worker not in self._client.nthreads():
+                    raise ShardError(f"{path}: its worker {worker} has gone. Search again.")
+            except GrainseekError:
+                raise
+            except Exception as error:
+                raise ShardError(f"{path}: no answer from {worker}: {error!r}") from error
+        raise ShardError(f"{path}: no answer from {worker} in {self._timeout:g} s")
+
+    def _place(self) -> list[str]:
+        """Give each index to a worker that can read it, as evenly as that allows."""
+        try:
+            seen = self._client.run(_identities, self.names, callback_timeout=self._timeout)
+        except (OSError, ImportError) as error:
+            raise ShardError(f"a worker did not say which indexes it has: {error!r}") from error
+        able = [{at: ids[i] for at, ids in seen.items() if ids[i]} for i in range(len(self.names))]
+        load, workers = Counter[str](), [""] * len(able)
+        for i in sorted(range(len(able)), key=lambda i: len(able[i])):
+            if not able[i]:
+                raise ShardError(f"{self.names[i]}: none of {len(seen)} workers has this index")
+            if len(set(able[i].values())) > 1:
+                raise UsageError(
+                    f"{self.names[i]}: workers have different indexes at this path. "
+                    "Give each shard a path of its own."
+                )
+            workers[i] = min(sorted(able[i]), key=load.__getitem__)
+            load[workers[i]] += 1
+        return workers
+
+    def close(self) -> None:
+        if self._workers:
+            with suppress(OSError):
+                self._client.run(_release, self._me, on_error="ignore", callback_timeout=5)
+        if self._own:
+            self._client.close()
+
+
+def connect(address: str) -> Any:
+    from distributed import Client
+
+    return Client(address, set_as_default=False)
+
+
+class _Opaque:
+    """Dask would look through a task's arguments for keys and futures."""
+
+    def __init__(self, args: tuple[Any, ...]) -> None:
+        self.args = args
+
+
+def _ask(client: str, path: str, question: Callable[..., T], given: _Opaque) -> T:
+    if (client, path) not in _held:
+        _held[client, path] = Index.open(path)
+    return question(_held[client, path].searcher, *given.args)
+
+
+def _identities(paths: Sequence[str]) -> list[str | None]:
+    return [Store(path).generation.id if layout.is_index(Path(path)) else None for path in paths]
+
+
+def _release(client: str) -> None:
+    for key in [key for key in _held if key[0] == client]:
+        del _held[key]
