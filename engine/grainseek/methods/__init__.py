@@ -9,10 +9,12 @@ from grainseek.errors import UsageError
 if TYPE_CHECKING:
     from grainseek.methods.base import Method, Weights
 
-DEFAULT = "nwst"
+DEFAULT = "color"
 
 # name: (the module whose `build(name, weights)` makes it, what it is)
 METHODS = {
+    "color": ("color", "scattering, local shape and color, with learned weights"),
+    "gray": ("color", "the same without color: a pattern matches in any colorway"),
     "nwst": ("scattering", "normalized scattering to depth 2, Weibull fits"),
     "nwst3": ("scattering", "normalized scattering to depth 3, Weibull fits"),
     "wst": ("scattering", "plain scattering to depth 2, Weibull fits"),

@@ -42,6 +42,8 @@ class Method:
     """Whatever was learned. An index keeps its own copy."""
     zooms: tuple[float, ...] = (1.0,)
     """The zooms at which a query is tried by default."""
+    reweigh: Callable[[Floats], Floats] = np.copy
+    """From signatures made with any weights of this version, to those that these weights give."""
 
     @cached_property
     def _offsets(self) -> tuple[int, ...]:

@@ -1,0 +1,137 @@
+"""Normal distributions: fitted with a full covariance, and compared under a shared one."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from grainseek.families.block import Addresses, Floats
+from grainseek.simd import ahead, full, load, load_some, pointer, prefetch, store, total
+from grainseek_store.jit import kernel
+
+Doubles = NDArray[np.float64]
+
+_RUN = 256  # samples summed in float32 at a time; 21 such rows fit the first-level cache
+_PITCH = _RUN + 16
+
+
+@kernel
+def moments(samples: Floats, count: int) -> tuple[Doubles, Doubles]:
+    """The mean (n, d) and covariance (n, d, d) of the first `count` of (n, d, any) samples.
+
+    Each run is copied, less the first run's mean, and multiplied out three rows by three.
+    """
+    images, d, length = samples.shape
+    padded = (d + 2) // 3 * 3
+    means, products = np.zeros((images, d)), np.zeros((images, padded, padded))
+    memory, origin = np.zeros(padded * _PITCH, np.float32), np.empty(d, np.float32)
+    run = pointer(memory)
+    for n in range(images):
+        sums = products[n]
+        for start in range(0, count, _RUN):
+            size = min(_RUN, count - start)
+            for i in range(d):
+                row = ahead(pointer(samples), (n * d + i) * length + start)
+                if start == 0:
+                    first = full(0.0, 16)
+                    for t in range(0, size, 16):
+                        first += load_some(row, t, size - t, full(0.0, 16))
+                    origin[i] = total(first) / size
+                shift, first = full(origin[i], 16), full(0.0, 16)
+                for t in range(0, size, 16):
+                    x = load_some(row, t, size - t, shift) - shift
+                    first += x
+                    store(run, i * _PITCH + t, x)
+                means[n, i] += total(first) / count
+            for i in range(0, d, 3):
+                for j in range(i, d, 3):
+                    a, b = ahead(run, i * _PITCH), ahead(run, j * _PITCH)
+                    p0 = p1 = p2 = q0 = q1 = q2 = r0 = r1 = r2 = full(0.0, 8)
+                    for t in range(0, size, 8):
+                        p, q, r = load(a, t, 8), load(a, t + _PITCH, 8), load(a, t + 2 * _PITCH, 8)
+                        u, v, w = load(b, t, 8), load(b, t + _PITCH, 8), load(b, t + 2 * _PITCH, 8)
+                        p0, p1, p2 = p0 + p * u, p1 + p * v, p2 + p * w
+                        q0, q1, q2 = q0 + q * u, q1 + q * v, q2 + q * w
+                        r0, r1, r2 = r0 + r * u, r1 + r * v, r2 + r * w
+                    for k, vector in enumerate((p0, p1, p2, q0, q1, q2, r0, r1, r2)):
+                        sums[i + k // 3, j + k % 3] += total(vector)
+        for i in range(d):
+            for j in range(i, d):
+                sums[i, j] = sums[j, i] = sums[i, j] / count - means[n, i] * means[n, j]
+        for i in range(d):
+            means[n, i] += origin[i]
+    memory[0] = 0  # a last use, so that the memory outlives the pointer into it
+    return means, products[:, :d, :d]
+
+
+def log_covariance(covariances: Doubles, ridge: float) -> Doubles:
+    """The upper triangle of each matrix's logarithm, after adding `ridge` to its diagonal.
+
+    In these coordinates any numbers are a covariance, and equal steps are about equally unlikely.
+    """
+    values, vectors = np.linalg.eigh(covariances)
+    logs = (vectors * np.log(np.maximum(values, 0) + ridge)[:, None]) @ vectors.swapaxes(1, 2)
+    return np.asarray(logs[:, _upper(logs.shape[1])])
+
+
+@cache
+def _upper(size: int) -> NDArray[np.bool_]:
+    return np.triu(np.ones((size, size), bool))
+
+
+@kernel
+def _add_distances(width: int, queries: Floats, offset: int, rows: Addresses, out: Floats) -> None:
+    zero = full(0.0, 16)
+    for q in range(len(queries)):
+        query = ahead(pointer(queries), q * queries.shape[1] + offset)
+        for j in range(len(rows)):
+            row, squares = ahead(pointer(rows[j]), offset), zero
+            coming = ahead(pointer(rows[min(j + 6, len(rows) - 1)]), offset)
+            for i in range(0, width, 16):
+                prefetch(coming, i)
+                d = load_some(query, i, width - i, zero) - load_some(row, i, width - i, zero)
+                squares += d * d
+            out[q, j] += total(squares) / 2
+
+
+@dataclass(frozen=True)
+class Whitened:
+    """The mean of a normal whose covariance is the identity. The KLD is |mean1 - mean2|**2 / 2."""
+
+    width: int
+
+    def add_distances(self, queries: Floats, offset: int, rows: Addresses, out: Floats) -> None:
+        _add_distances(self.width, queries, offset, rows, out)
+
+    def embed(self, parameters: Floats, reference: Floats) -> Floats:
+        return parameters * np.float32(0.5**0.5)
+
+
+@kernel
+def _add_if_known(
+    weight: float, queries: Floats, offset: int, rows: Addresses, out: Floats
+) -> None:
+    for q in range(len(queries)):
+        mean, known = queries[q, offset], min(max(queries[q, offset + 1], 0), 1)
+        for j in range(len(rows)):
+            row = ahead(pointer(rows[j]), offset)
+            out[q, j] += weight / 2 * known * min(max(row[1], 0), 1) * (row[0] - mean) ** 2
+
+
+@dataclass(frozen=True)
+class IfKnown:
+    """The mean of a normal of unit variance, then 1 if it is known or 0 if not.
+
+    Its KLD counts, `weight` times, only where both sides know their mean.
+    """
+
+    weight: float
+    width: int = 2
+
+    def add_distances(self, queries: Floats, offset: int, rows: Addresses, out: Floats) -> None:
+        _add_if_known(self.weight, queries, offset, rows, out)
+
+    def embed(self, parameters: Floats, reference: Floats) -> Floats:
+        known = parameters[:, 1:].clip(0, 1)
+        return (parameters[:, :1] - reference[0]) * known * np.float32((self.weight / 2) ** 0.5)

@@ -1,0 +1,102 @@
+"""`color` and `gray`: the fits of `color_fits`, compared along learned axes.
+
+A signature is 64 whitened coordinates, then the fitted numbers from which they were computed. A
+distance reads only the start: those coordinates, the brightness and the layer-2 Weibulls.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from importlib.resources import files
+
+import numpy as np
+
+from grainseek.families.block import Addresses, Floats
+from grainseek.families.normal import IfKnown, Whitened
+from grainseek.families.weibull import Weibulls
+from grainseek.methods import color_fits
+from grainseek.methods.base import Method, Weights
+from grainseek.methods.color_fits import COLUMNS
+from grainseek_store.jit import kernel
+
+VERSION = 1
+AREA = 256 * 256
+WHITENED = 64
+
+# A crop of an image that was shrunk looks too large, and a smaller copy too small.
+ZOOMS = (1.0, 0.5, 0.5**0.5, 2**0.5, 2.0)
+
+
+@dataclass(frozen=True)
+class Kept:
+    """Fitted numbers that reach the distance only through the whitened coordinates."""
+
+    width: int
+
+    def add_distances(self, queries: Floats, offset: int, rows: Addresses, out: Floats) -> None:
+        pass
+
+    def embed(self, parameters: Floats, reference: Floats) -> Floats:
+        return parameters[:, :0]
+
+
+def features(fitted: Floats) -> Floats:
+    """How unevenly layer 1 is spread over directions, whichever they are; then `fitted`."""
+    a, b, c, d = np.moveaxis(fitted[:, COLUMNS["layer 1"]].reshape(-1, 8, 4), 2, 0)
+    uneven = np.concatenate([(a - c) ** 2 + (b - d) ** 2, (a - b + c - d) ** 2], axis=1)
+    return np.concatenate([np.log(uneven + 0.04) / 2, fitted], axis=1, dtype=np.float32)
+
+
+def weighed(fitted: Floats, weights: Weights) -> Floats:
+    """Signatures from fitted numbers."""
+    names = ("axes", "origin", "groups", "softness", "mix")
+    whitened = _whiten(features(fitted) - weights["center"], *(weights[name] for name in names))
+    return np.concatenate([whitened, fitted], axis=1)
+
+
+@kernel
+def _whiten(
+    features: Floats, axes: Floats, origin: Floats, groups: Floats, softness: Floats, mix: Floats
+) -> Floats:
+    """Project on `axes`, draw each group of coordinates toward unit length, and apply `mix`.
+
+    Not a matrix library's product, whose rounding would depend on how many rows come together.
+    """
+    out = np.zeros((len(features), mix.shape[1]), np.float32)
+    for n in range(len(features)):
+        point, squares = -origin, softness.copy()
+        for i in range(len(axes)):
+            step, axis = features[n, i], axes[i]
+            for j in range(len(point)):
+                point[j] += step * axis[j]
+        for j in range(len(point)):
+            squares[int(groups[j])] += point[j] * point[j]
+        for j in range(len(point)):
+            step, axis, row = point[j] / np.sqrt(squares[int(groups[j])]), mix[j], out[n]
+            for k in range(len(row)):
+                row[k] += step * axis[k]
+    return out
+
+
+def build(name: str, weights: Weights | None) -> Method:
+    if weights is None:
+        with (files(__package__) / f"{name}-{VERSION}.npz").open("rb") as file:
+            weights = dict(np.load(file))
+    learned = {key: np.array(value, np.float32) for key, value in weights.items()}
+    colored = name == "color"
+
+    def fit(samples: Sequence[Floats], white_known: bool) -> Floats:
+        return weighed(color_fits.fit(samples, white_known), learned)
+
+    def reweigh(signatures: Floats) -> Floats:
+        return weighed(signatures[:, WHITENED:], learned)
+
+    end = COLUMNS["colors"].stop if colored else COLUMNS["colors"].start
+    blocks = (
+        Whitened(WHITENED),
+        IfKnown(float(learned["brightness"][0])),
+        Weibulls(learned["weibulls"]),
+        Kept(end - COLUMNS["layer 2"].stop),
+    )
+    transform = partial(color_fits.transform, colored=colored)
+    return Method(name, VERSION, AREA, transform, fit, blocks, learned, ZOOMS, reweigh=reweigh)
