@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from grainseek.analysis.classify import classify as classify
     from grainseek.analysis.duplicates import duplicates as duplicates
     from grainseek.analysis.evaluate import evaluate as evaluate
+    from grainseek.analysis.heatmap import heatmap as heatmap
     from grainseek.analysis.outliers import outliers as outliers
     from grainseek.errors import GrainseekError as GrainseekError
     from grainseek.index import Index as Index
@@ -25,6 +26,7 @@ _HOMES = {
     "classify": "analysis.classify",
     "duplicates": "analysis.duplicates",
     "evaluate": "analysis.evaluate",
+    "heatmap": "analysis.heatmap",
     "method": "methods",
     "outliers": "analysis.outliers",
 }

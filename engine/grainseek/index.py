@@ -1,7 +1,7 @@
 """`Index`, the object that users hold. The work is done in `build` and `search`."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -28,7 +28,7 @@ from grainseek_store.records import Record
 from grainseek_store.snapshot import Snapshot
 from grainseek_store.state import expand
 from grainseek_store.store import FORMAT, Store
-from grainseek_store.writer import Writer
+from grainseek_store.writer import Entry, Writer
 
 PathLike = str | os.PathLike[str]
 
@@ -65,12 +65,32 @@ class Index:
         recall: float = RECALL,
     ) -> Self:
         """Make an empty, writable index in a new or empty folder."""
-        settings = Settings(method, Reading(range, bands, crop), tile, stride, level, recall)
-        return cls(Store.create(path, header_for(settings, methods.method(method))))
+        from grainseek.build.opening import create
+
+        reading = Reading(range, bands, crop)
+        return cls(create(path, Settings(method, reading, tile, stride, level, recall)))
 
     @classmethod
     def open(cls, path: PathLike, writable: bool = False) -> Self:
         return cls(Store(path, writable))
+
+    @classmethod
+    def of_folder(
+        cls,
+        folder: PathLike,
+        method: str = methods.DEFAULT,
+        *,
+        progress: Progress = silent,
+        reported: Callable[[Report], object] = lambda report: None,
+    ) -> Self:
+        """A plain folder's read-only index, kept in the user's cache and brought up to date."""
+        from grainseek.build.cached import is_wasteful, refreshed
+
+        store, report = refreshed(folder, method, progress)
+        with cls(store) as index:
+            (index.compact if is_wasteful(store) else index.maintain)(progress=progress)
+        reported(report)
+        return cls.open(store.folder)
 
     def close(self) -> None:
         """Let go of the files. Every change is on disk already."""
@@ -221,28 +241,35 @@ class Index:
     def sync(
         self,
         *folders: PathLike,
+        meta: PathLike | None = None,
         prune: bool = False,
         workers: int | None = None,
+        scheduler: str | None = None,
         progress: Progress = silent,
     ) -> Report:
         """Follow the image files below `folders`; by default, below all that were given before.
 
         The images of a missing or empty folder stay, unless `prune` confirms their removal.
+        `meta` is a CSV file of columns to attach, and `scheduler` a Dask cluster's address.
         """
         from grainseek.build.sync import sync
 
         with self.store.locked():
-            when_absent = "remove" if prune else "keep"
+            own = self.store, self.method, self.settings
             report = sync(
-                self.store, self.method, self.settings, folders, when_absent, workers, progress
+                *own, folders, "remove" if prune else "keep", progress, workers, scheduler, meta
             )
             self.maintain(progress)
         return report
 
     def add(self, key: str, image: Source, meta: Mapping[str, Any] | None = None) -> None:
         """Add an image under a key of your own, replacing any that has it."""
-        signatures = self.method.describe([self.method.prepare(image, self.settings.reading)])
-        self.add_signatures([key], signatures, [meta])
+        from grainseek.build.extract import rows_of
+
+        entry = Entry(checked_key(key), 0, checked_meta(meta))
+        signatures, boxes = rows_of(self.method, self.settings, image)
+        with self._changing() as writer:
+            writer.add([entry._replace(rows=len(signatures))], signatures, boxes)
 
     def add_signatures(
         self,
@@ -280,6 +307,31 @@ class Index:
             method = methods.method(settings.method) if reweigh else self.method
             convert = method.reweigh if reweigh else None
             compact(self.store, lambda new: None, header_for(settings, method), convert)
+
+    def merge(self, *others: PathLike, overwrite: bool = False, progress: Progress = silent) -> int:
+        """Copy in the images of indexes built with the same options. Returns how many."""
+        from grainseek.build.merge import merge
+
+        with self.store.locked():
+            copied = merge(self.store, [Store(other) for other in others], overwrite, progress)
+            self.maintain(progress)
+        return copied
+
+    def check(self, progress: Progress = silent) -> dict[str, Any]:
+        """Verify all that is stored, or raise an error that names the first fault."""
+        from grainseek_store.check import check, shortlist_state
+
+        counts = check(generation := self.store.generation, progress)
+        facts = {"images": counts.images, "signatures": counts.live_rows}
+        return {**facts, "shortlist": shortlist_state(generation)}
+
+    def publish(
+        self, path: PathLike, *, writable: bool = False, progress: Progress = silent
+    ) -> None:
+        """Make a verified copy, beside any readers and writers. It is frozen unless `writable`."""
+        from grainseek_store.publish import publish
+
+        publish(self.store, path, not writable, progress)
 
     def maintain(self, progress: Progress = silent) -> None:
         """Bring the shortlist up to date, if it is due. Every change does this by itself."""

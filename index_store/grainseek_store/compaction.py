@@ -1,7 +1,7 @@
 """Rewriting an index without its removed rows. LMDB cannot shrink a file in place."""
 
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import islice
 
@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from grainseek_store import layout
+from grainseek_store.records import Record
 from grainseek_store.snapshot import Snapshot
 from grainseek_store.store import Generation, Header, Store
 from grainseek_store.writer import Entry
@@ -18,14 +19,19 @@ Convert = Callable[[NDArray[np.float32]], NDArray[np.float32]]
 _BATCH = 20_000  # images a commit
 
 
-def copy_images(source: Snapshot, target: Generation, convert: Convert | None = None) -> None:
-    """Add every image of a snapshot to a generation, in order."""
+def copy_images(
+    source: Snapshot,
+    target: Generation,
+    convert: Convert | None = None,
+    records: Iterator[Record] | None = None,
+) -> None:
+    """Add the images of a snapshot, by default all, to a generation, in order."""
     with target.snapshot() as before, target.write() as writer:
         writer.set_roots(sorted({*before.roots(), *source.roots()}))
         for shelved in source.shelf():
             if shelved.meta:
                 writer.remember(replace(shelved, first=0, count=0))
-    records = source.records()
+    records = records or source.records()
     while True:
         batch, rows = [], 0
         for record in islice(records, _BATCH):

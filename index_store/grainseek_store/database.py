@@ -10,7 +10,9 @@ from typing import Any
 import lmdb
 from xxhash import xxh3_64_digest
 
+from grainseek_store import layout
 from grainseek_store.errors import DamagedError, StoreError
+from grainseek_store.mounts import network_type
 
 TABLES = ("header", "blocks", "records", "keys", "removed", "columns", "folders")
 
@@ -23,7 +25,9 @@ class Database:
     """Get one from `connect`. It closes when the last reference to it goes."""
 
     def __init__(self, path: Path, create: bool) -> None:
-        self.path = path
+        self.path, self.frozen = path, layout.is_frozen(path)
+        self.unguarded = not (create or self.frozen or _can_lock(path))
+        """Read without locks though not frozen, so that a writer elsewhere would not see us."""
         self._opening = threading.Lock()
         self._handles: tuple[Any, dict[str, Any]] | None = self._open(create)
 
@@ -44,7 +48,8 @@ class Database:
             map_size=_map_size(),
             max_dbs=len(TABLES),
             max_readers=_READERS,
-            readonly=not (create or os.access(data, os.W_OK)),
+            readonly=self.frozen or self.unguarded or not (create or os.access(data, os.W_OK)),
+            lock=not (self.frozen or self.unguarded),
             readahead=False,  # a search reads a few hundred scattered rows
             create=create,
             mode=0o777,
@@ -75,6 +80,28 @@ class Database:
         txn.put(key, self.seal(key, payload), db=self.handles[1]["header"])
 
 
+def refuse_network(folder: Path) -> None:
+    if kind := network_type(folder):
+        raise StoreError(
+            f"{folder}: on a network file system ({kind}), where locks cannot protect an index. "
+            "Keep it on a local disk, and put a frozen copy here with `grainseek publish`."
+        )
+
+
+def _can_lock(path: Path) -> bool:
+    """False where nobody can write through this path; an error where only we cannot."""
+    refuse_network(path.parent)
+    lock, data = path / "lock.mdb", path / "data.mdb"
+    if os.access(lock if lock.exists() else path, os.W_OK) or not data.exists():
+        return True
+    if os.statvfs(path).f_flag & os.ST_RDONLY or not data.stat().st_mode & 0o222:
+        return False
+    raise StoreError(
+        f"{path.parent}: another user may write to it, so a reader needs write access to "
+        f"{path.name}/lock.mdb. Ask for that, or for a frozen copy from `grainseek publish`."
+    )
+
+
 def extent(env: Any) -> int:
     """How many bytes of the data file are in use."""
     return int((env.info()["last_pgno"] + 1) * env.stat()["psize"])
@@ -96,6 +123,8 @@ def explain(folder: Path, error: Exception) -> StoreError:
         lmdb.NotFoundError,
         lmdb.IncompatibleError,
         lmdb.VersionMismatchError,
+        lmdb.BadTxnError,
+        lmdb.CursorFullError,
     )
     if isinstance(error, damage):
         return DamagedError(folder, f"LMDB says {error}")
@@ -103,7 +132,7 @@ def explain(folder: Path, error: Exception) -> StoreError:
 
 
 # LMDB allows one environment a path in a process.
-_connected: "weakref.WeakValueDictionary[tuple[int, int], Database]" = weakref.WeakValueDictionary()
+_connected: "weakref.WeakValueDictionary[object, Database]" = weakref.WeakValueDictionary()
 _connecting = threading.Lock()
 
 
@@ -114,7 +143,7 @@ def connect(path: Path, create: bool = False) -> Database:
         elif not path.is_dir():
             raise DamagedError(path.parent, f"{path.name} is missing")
         status = path.stat()
-        key = status.st_dev, status.st_ino
+        key = status.st_dev, status.st_ino, path.name
         database = None if create else _connected.get(key)
         if database is None:
             _connected[key] = database = Database(path, create)

@@ -11,6 +11,7 @@ from grainseek_store.errors import DamagedError, StoreError
 POINTER = "GRAINSEEK"
 WRITE_LOCK = "GRAINSEEK.lock"
 GENERATION = "generation-"
+FROZEN = "FROZEN"  # in a generation that will never change, and so is read without locks
 
 
 def is_index(folder: str | Path) -> bool:
@@ -18,11 +19,20 @@ def is_index(folder: str | Path) -> bool:
     return any(os.path.isfile(os.path.join(folder, name)) for name in (POINTER, WRITE_LOCK))
 
 
+def is_frozen(generation: Path) -> bool:
+    return os.path.exists(generation / FROZEN)
+
+
 def current(folder: Path) -> Path:
     """The generation that holds the index now."""
     try:
         number = int((folder / POINTER).read_bytes())
     except (FileNotFoundError, NotADirectoryError):
+        if any(folder.glob(f"{GENERATION}*/data.mdb")) and not (folder / POINTER).exists():
+            raise StoreError(
+                f"{folder}: its file {POINTER} is missing. If its first build was stopped, run "
+                "that again; otherwise restore a backup."
+            ) from None
         cause = "not a Grainseek index" if folder.exists() else "no such index"
         raise StoreError(f"{folder}: {cause}. Build one with `grainseek index`.") from None
     except ValueError:

@@ -14,7 +14,7 @@ from typing import Any
 import lmdb
 
 from grainseek_store import layout
-from grainseek_store.database import Database, connect, explain, extent
+from grainseek_store.database import Database, connect, explain, extent, refuse_network
 from grainseek_store.errors import DamagedError, StoreError
 from grainseek_store.snapshot import Snapshot
 from grainseek_store.state import Counts, State, advance
@@ -77,8 +77,18 @@ class Generation:
                 if state.commit != txn.id() or state.process != os.getpid():
                     state = self._state = advance(state, self.database, txn, self.header.width)
                 yield Snapshot(self.database, txn, state, self.header.width)
+                if self.database.unguarded:
+                    self._check_untouched(txn.id())
         except lmdb.Error as error:
             raise explain(self.path.parent, error) from None
+
+    def _check_untouched(self, commit: int) -> None:
+        """LMDB reuses a commit's pages only once two more have been made."""
+        if self.database.handles[0].info()["last_txnid"] > commit + 1:
+            raise StoreError(
+                f"{self.path.parent}: changed while it was read from a read-only mount. Try again, "
+                "and mount it writable or read a frozen copy from `grainseek publish`."
+            )
 
     @contextmanager
     def write(self) -> Iterator[Writer]:
@@ -106,14 +116,9 @@ class Store:
     @classmethod
     def create(cls, folder: str | os.PathLike[str], header: Header) -> "Store":
         store = cls(folder, writable=True)
-        with store._explained():
-            taken = store.folder.is_file() or (store.folder.is_dir() and os.listdir(store.folder))
-            if taken and not layout.is_index(store.folder):
-                raise StoreError(
-                    f"{folder}: not an index, and not an empty folder. Give the index a new path."
-                )
-            store.folder.mkdir(parents=True, exist_ok=True)
-        with store.locked():
+        refuse_network(store.folder)
+        claim(store.folder)
+        with store.exclusive():
             if os.path.exists(store._pointer):
                 raise StoreError(f"{folder}: there is an index here already. Open it instead.")
             # The pointer comes last, so that no reader meets a half-made database. A first
@@ -145,10 +150,23 @@ class Store:
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Be the only writer, among all threads and processes. Calls may nest."""
-        from filelock import FileLock, Timeout
-
         if not self.writable:
             raise StoreError(f"{self.folder}: opened read-only. Open it with writable=True.")
+        database = self.generation.database
+        if database.frozen or database.unguarded:
+            raise StoreError(
+                f"{self.folder}: {'a frozen copy' if database.frozen else 'read-only'}. Change the "
+                "original, or make a copy to change with `grainseek publish --writable`."
+            )
+        del database  # or a compaction could not let go of its files
+        with self.exclusive():
+            yield
+
+    @contextmanager
+    def exclusive(self) -> Iterator[None]:
+        """Hold the folder's lock, whether or not it has a generation that can be written."""
+        from filelock import FileLock, Timeout
+
         me = os.getpid(), threading.get_ident()
         if self._lock_holder == me:
             yield
@@ -184,6 +202,21 @@ class Store:
             yield
         except (lmdb.Error, OSError) as error:
             raise explain(self.folder, error) from None
+
+
+def claim(folder: Path) -> None:
+    """Mark a new or empty folder as an index's. One with anything else in it is refused."""
+    try:
+        if (folder.is_file() or (folder.is_dir() and os.listdir(folder))) and not layout.is_index(
+            folder
+        ):
+            raise StoreError(
+                f"{folder}: not an index, and not an empty folder. Give the index a new path."
+            )
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / layout.WRITE_LOCK).touch()
+    except OSError as error:
+        raise explain(folder, error) from None
 
 
 def _holds_rows(path: Path) -> bool:

@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
 from grainseek.build.moves import content_of
+from grainseek.build.tiles import all_blank, describe_plane
 from grainseek.build.walk import Found, cause_of
 from grainseek.errors import ImageError
 from grainseek.families.block import Floats
-from grainseek.images import Picture, read, surface
+from grainseek.images import Picture, Source, open_plane, read, surface
 from grainseek.images.quick import OPEN_FLAGS
 from grainseek.methods.base import Method
 from grainseek.settings import Settings
@@ -21,6 +22,7 @@ from grainseek_store.records import File
 _READ_WHOLE = 16 << 20  # bytes; a file up to this is read once, for its hash and its pixels
 _BATCH_FILES, _BATCH_BYTES = 64, 3 << 20
 HEAVILY = 4  # times shorter a side
+LARGE = 25_000_000  # pixels, past which one file is tiled on every core
 
 
 @dataclass
@@ -66,8 +68,12 @@ def batches(files: Iterable[Found], most: int = _BATCH_FILES) -> Iterator[list[F
         yield batch
 
 
-def extract(method: Method, settings: Settings, files: Sequence[Found]) -> Batch:
-    """One signature a file."""
+def extract(
+    method: Method, settings: Settings, files: Sequence[Found], alone: bool = False
+) -> Batch:
+    """Describe some files. Large ones to be tiled are left to the caller, unless `alone`."""
+    if settings.tile:
+        return _tiled(method, settings, files, alone)
     batch = Batch()
 
     def pictures() -> Iterator[Picture]:
@@ -85,6 +91,41 @@ def extract(method: Method, settings: Settings, files: Sequence[Found]) -> Batch
 
     batch.signatures.append(method.describe(pictures()))
     return batch
+
+
+def _tiled(method: Method, settings: Settings, files: Sequence[Found], alone: bool) -> Batch:
+    batch = Batch()
+    for file in files:
+        try:
+            with open_plane(file.path, settings.reading, settings.level) as plane:
+                if plane.width * plane.height > LARGE and not alone:
+                    batch.large.append(file)
+                    continue
+                tiles = describe_plane(method, settings, plane, workers=1)
+            batch.blank_tiles += tiles.blank
+            if not len(tiles.boxes):
+                raise all_blank(file.path)
+            facts = File(file.size, file.mtime_ns, content_of(file.path))
+        except (ImageError, OSError) as error:
+            batch.refuse(file.path, error)
+            continue
+        batch.files.append((file.path, len(tiles.boxes), facts))
+        batch.signatures.append(tiles.signatures)
+        batch.boxes.append(tiles.boxes)
+    return batch
+
+
+def rows_of(
+    method: Method, settings: Settings, image: Source
+) -> tuple[Floats, NDArray[np.int64] | None]:
+    """The signatures of any one image, and their boxes if they are tiles."""
+    if settings.tile is None:
+        return method.describe([method.prepare(image, settings.reading)]), None
+    with open_plane(image, settings.reading, settings.level) as plane:
+        tiles = describe_plane(method, settings, plane, workers=None)
+    if not len(tiles.boxes):
+        raise all_blank(plane.name)
+    return tiles.signatures, tiles.boxes
 
 
 def _small_file(path: str, size: int) -> bytes | None:

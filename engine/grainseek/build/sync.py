@@ -3,20 +3,18 @@
 import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from functools import partial
 from typing import Literal
 
+from grainseek.build.adding import add_files
 from grainseek.build.changes import Changes, absences, absent_folder, compare
-from grainseek.build.commits import Commits
-from grainseek.build.extract import batches, extract
 from grainseek.build.moves import apply_moves, find_moves, is_foreign
 from grainseek.build.report import Report
+from grainseek.build.sheet import Sheet, attach
 from grainseek.build.walk import Found, Walk, is_within
 from grainseek.errors import GrainseekError, UsageError
 from grainseek.methods.base import Method
 from grainseek.progress import Progress
 from grainseek.settings import Settings
-from grainseek.threads import cores, in_order
 from grainseek_store.layout import is_index
 from grainseek_store.store import Store
 
@@ -46,10 +44,13 @@ def sync(
     settings: Settings,
     folders: Sequence[str | os.PathLike[str]],
     when_absent: WhenAbsent,
-    workers: int | None,
     progress: Progress,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    meta: str | os.PathLike[str] | None = None,
 ) -> Report:
     """The caller holds the write lock."""
+    sheet = None if meta is None else Sheet.read(meta)
     if workers is not None and workers < 1:
         raise UsageError(f"workers {workers}: give at least 1")
     with store.generation.snapshot() as snapshot:
@@ -71,7 +72,10 @@ def sync(
         if path not in known and not any(is_within(path, folder) for folder in away):
             report.skipped[path] = cause
     _forget_roots(store)
-    _add(store, method, settings, _own(store, files, report), workers, progress, report)
+    files = _own(store, files, report)
+    add_files(store, method, settings, files, workers, scheduler, progress, report)
+    if sheet:
+        attach(store, sheet, report)
     return report
 
 
@@ -127,20 +131,3 @@ def _own(store: Store, files: list[Found], report: Report) -> list[Found]:
         foreign = {f.path for f in files if snapshot.counts.images and is_foreign(snapshot, f.path)}
     report.unchanged += len(foreign)
     return [file for file in files if file.path not in foreign]
-
-
-def _add(
-    store: Store,
-    method: Method,
-    settings: Settings,
-    files: list[Found],
-    workers: int | None,
-    progress: Progress,
-    report: Report,
-) -> None:
-    most = min(64, 1 + len(files) // (4 * (workers or cores())))
-    done = 0
-    with Commits(store, report) as commits:
-        for batch in in_order(partial(extract, method, settings), batches(files, most), workers):
-            commits.take(batch)
-            progress("Indexing", done := done + len(batch), len(files))

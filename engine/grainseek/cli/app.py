@@ -8,6 +8,8 @@ from grainseek.cli import (
     editing,
     evaluating,
     indexing,
+    keeping,
+    mapping,
     searching,
     serving,
     surveying,
@@ -28,8 +30,12 @@ app.command()(classifying.classify)
 app.command("eval")(evaluating.evaluate)
 app.command()(surveying.duplicates)
 app.command()(surveying.outliers)
+app.command()(mapping.heatmap)
 app.command()(serving.serve)
 app.command()(about.info)
 app.command()(about.methods)
 app.command()(editing.remove)
 app.command()(editing.compact)
+app.command()(keeping.check)
+app.command()(keeping.publish)
+app.command()(keeping.merge)

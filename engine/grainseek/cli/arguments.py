@@ -1,13 +1,16 @@
 """Arguments and options that several commands share."""
 
+import os
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from grainseek.cli.output import announce_compiling
+from grainseek.cli.output import announce_compiling, progress_bar
+from grainseek.cli.reports import say_problems
 from grainseek.errors import UsageError
 
 if TYPE_CHECKING:
+    from grainseek.build.report import Report
     from grainseek.index import Index
 
 IndexPath = Annotated[
@@ -39,9 +42,16 @@ def numbers(option: str, text: str | None, kind: type = int) -> Any:
 def open_index(path: str) -> "Index":
     """The index that a reading command was given."""
     from grainseek.index import Index
+    from grainseek_store.layout import is_index
 
     announce_compiling()
-    return Index.open(path)
+    if is_index(path) or not os.path.isdir(path):
+        return Index.open(path)
+    reports: list[Report] = []
+    with progress_bar() as progress:
+        index = Index.of_folder(path, progress=progress, reported=reports.append)
+    say_problems(reports[0], hidden=True)
+    return index
 
 
 def open_writable(path: str) -> "Index":

@@ -14,6 +14,12 @@ def _option(metavar: str, text: str) -> Any:
     return typer.Option(metavar=metavar, help=text)
 
 
+Level = Annotated[int | None, _option("N", "The pyramid level to tile; 0 is full size.")]
+Range = Annotated[str | None, _option("BLACK,WHITE", "Of 16-bit and float files.")]
+Bands = Annotated[str | None, _option("R,G,B", "One band or three, from 1.")]
+Crop = Annotated[str | None, _option("L,T,R,B", "Pixels to cut from each side.")]
+
+
 def index(
     index: Annotated[str, typer.Argument(metavar="INDEX", help="An index, or a path for one.")],
     folders: Annotated[
@@ -23,17 +29,19 @@ def index(
     method: Annotated[str | None, _option("NAME", "See `grainseek methods`.")] = None,
     tile: Annotated[int | None, _option("PX", "Index overlapping tiles of this side.")] = None,
     stride: Annotated[int | None, _option("PX", "From tile to tile; half a tile.")] = None,
-    level: Annotated[int | None, _option("N", "The pyramid level to tile; 0 is full size.")] = None,
-    range: Annotated[str | None, _option("BLACK,WHITE", "Of 16-bit and float files.")] = None,
-    bands: Annotated[str | None, _option("R,G,B", "One band or three, from 1.")] = None,
-    crop: Annotated[str | None, _option("L,T,R,B", "Pixels to cut from each side.")] = None,
+    level: Level = None,
+    range: Range = None,
+    bands: Bands = None,
+    crop: Crop = None,
     recall: Annotated[float | None, _option("SHARE", "The shortlist's target.")] = None,
+    meta: Annotated[str | None, _option("FILE.csv", "Attach a sheet's columns to files.")] = None,
     prune: Annotated[
         bool, typer.Option("--prune", help="Remove the images of missing or empty folders.")
     ] = False,
     workers: Annotated[
         int | None, typer.Option(metavar="N", min=1, help="By default, one a core.")
     ] = None,
+    scheduler: Annotated[str | None, _option("ADDRESS", "Compute on a Dask cluster.")] = None,
     json: Json = False,
 ) -> None:
     """Build an index of folders, or bring one up to date. Only what changed is done.
@@ -43,6 +51,7 @@ def index(
     grainseek index slides.idx slides/ --tile 256
     """
     from grainseek.build.opening import open_or_create
+    from grainseek.index import Index
 
     asked = {
         "method": method,
@@ -56,11 +65,16 @@ def index(
     }
     given = {name: value for name, value in asked.items() if value is not None}
     announce_compiling()
-    from grainseek.index import Index
-
     with Index(open_or_create(index, folders or [], given)) as opened:
         with progress_bar() as progress:
-            report = opened.sync(*folders or [], prune=prune, workers=workers, progress=progress)
+            report = opened.sync(
+                *folders or [],
+                meta=meta,
+                prune=prune,
+                workers=workers,
+                scheduler=scheduler,
+                progress=progress,
+            )
         say_problems(report)
         say_summary(report, len(opened))
         if json:

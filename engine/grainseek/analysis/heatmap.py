@@ -1,0 +1,156 @@
+"""Where a texture occurs in an image: each overlapping tile's similarity to a sample."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from grainseek import methods
+from grainseek.build.tiles import Tiles, blocks_of, describe_block
+from grainseek.errors import UsageError
+from grainseek.families.block import Floats
+from grainseek.images import MIN_SIDE, Picture, Reading, Source, open_plane, read, size, surface
+from grainseek.images.picture import AS_IS, Box
+from grainseek.methods.base import Method
+from grainseek.progress import Progress, silent
+from grainseek.search.variants import variants
+from grainseek.settings import Settings
+from grainseek.threads import in_order
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+SIDE = 4096  # of an overlay, at most
+_DENSE = 20_000  # tiles, up to which they overlap by three quarters
+_LARGEST_SAMPLE = 1024  # pixels a side; of a larger one, the middle is used
+_HALFWAY = 2.5  # times the distance of the sample's own tiles, where similarity is 0.5
+_GLOW = np.array([(0, 8, 10, 40), (0.5, 190, 40, 60), (0.8, 250, 140, 20), (1, 255, 235, 90)])
+
+
+@dataclass(frozen=True, eq=False)
+class Heatmap:
+    """A grid of tiles. Lengths and places are in the pixels of the upright original."""
+
+    distances: Floats
+    """(rows, columns), exact; NaN for a blank tile."""
+    similarity: Floats
+    """(rows, columns), from 0 to 1, where the sample's own tiles score about 0.95."""
+    xs: NDArray[np.int64]
+    """The left edge of each column."""
+    ys: NDArray[np.int64]
+    tile: tuple[int, int]
+    size: tuple[int, int]
+    image: Source
+    reading: Reading
+
+    @property
+    def best(self) -> Box:
+        """The tile nearest to the sample."""
+        row, column = divmod(int(np.nan_to_num(self.distances, nan=np.inf).argmin()), len(self.xs))
+        return int(self.xs[column]), int(self.ys[row]), *self.tile
+
+    def field(self, side: int = SIDE) -> Floats:
+        """The similarity at each pixel of the image, shrunk if need be to `side` pixels."""
+        shrink = max(1.0, max(self.size) / side)
+        values = self.similarity
+        for edges, extent, length in zip((self.xs, self.ys), self.tile, self.size, strict=True):
+            count = max(1, round(length / shrink))
+            centers = (np.arange(count) + 0.5) * length / count
+            at = np.interp(centers, edges + extent / 2, np.arange(len(edges)))
+            before, share = at.astype(int), (at % 1).astype(np.float32)
+            after = np.minimum(before + 1, len(edges) - 1)
+            values = (values[:, before] * (1 - share) + values[:, after] * share).T
+        return values
+
+    def layer(self, side: int = SIDE) -> "Image":
+        """An RGBA image to stretch over the original: matches glow, and the rest is dimmed."""
+        from PIL import Image
+
+        levels = np.linspace(0, 1, 256)
+        colors = [np.interp(levels, _GLOW[:, 0], _GLOW[:, band]) for band in (1, 2, 3)]
+        palette = np.stack([*colors, 165 - 45 * levels], axis=1).astype(np.uint8)
+        return Image.fromarray(palette[np.rint(self.field(side) * 255).astype(np.uint8)])
+
+    def overlay(self, side: int = SIDE) -> "Image":
+        """The image in gray under its `layer`, at its own size or shrunk to `side` pixels."""
+        from PIL import Image
+
+        layer = self.layer(side)
+        shown = read(self.image, replace(self.reading, crop=None), area=math.prod(layer.size))
+        gray = Image.fromarray(np.rint(shown.pixels).astype(np.uint8)).convert("L")
+        return Image.alpha_composite(gray.resize(layer.size).convert("RGBA"), layer).convert("RGB")
+
+
+def heatmap(
+    sample: Source,
+    image: Source,
+    method: str | Method = methods.DEFAULT,
+    *,
+    region: Sequence[int] | None = None,
+    tile: int | None = None,
+    stride: int | None = None,
+    level: int = 0,
+    reading: Reading = AS_IS,
+    any_rotation: bool = False,
+    any_scale: bool = False,
+    workers: int | None = None,
+    progress: Progress = silent,
+) -> Heatmap:
+    """Compare `sample`, or a `region` of it, with every tile of `image`, both at full size."""
+    chosen = methods.method(method) if isinstance(method, str) else method
+    picture = _middle(surface(read(sample, reading, region=region, zoom=_zoom(image, level))))
+    with open_plane(image, reading, level) as plane:
+        room = min(picture.width, picture.height) // 2, min(plane.width, plane.height) // 4
+        tile = max(MIN_SIDE, min(*room, 128) // 16 * 16) if tile is None else tile
+        if stride is None and 16 * plane.width * plane.height <= _DENSE * tile**2:
+            stride = tile // 4
+        settings = Settings(chosen.name, reading, tile, stride, level)
+        poses = {"any_rotation": any_rotation, "any_scale": any_scale}
+        query = variants(chosen, picture, AS_IS, tile=tile, **poses).signatures
+        blocks = blocks_of(chosen, settings, plane.width, plane.height)
+        left, top = blocks[0].xs[0], blocks[0].ys[0]
+        xs = np.unique([plane.to_original(x, top, 1, 1)[0] for b in blocks for x in b.xs])
+        ys = np.unique([plane.to_original(left, y, 1, 1)[1] for b in blocks for y in b.ys])
+        extent = plane.to_original(0, 0, blocks[0].width, blocks[0].height)[2:]
+        distances = np.full((len(ys), len(xs)), np.nan, np.float32)
+        parts = in_order(lambda block: describe_block(chosen, plane, block), blocks, workers)
+        for done, part in enumerate(parts, 1):
+            at = np.searchsorted(ys, part.boxes[:, 1]), np.searchsorted(xs, part.boxes[:, 0])
+            distances[at] = chosen.distances(query, part.signatures).min(axis=0)
+            progress("Comparing", done, len(blocks))
+    halfway = _HALFWAY * _own_distance(chosen, picture, query, tile)
+    similarity = np.nan_to_num(1 / (1 + (distances / halfway).astype(np.float64) ** 3))
+    whole = size(image)
+    return Heatmap(distances, similarity.astype(np.float32), xs, ys, extent, whole, image, reading)
+
+
+def _zoom(image: Source, level: int) -> float:
+    """How much smaller a pyramid's level is, and so how much the sample must shrink."""
+    with open_plane(image, level=level) as plane:
+        return plane.width / plane.to_original(0, 0, plane.width, plane.height)[2]
+
+
+def _middle(picture: Picture) -> Picture:
+    w, h = (min(n, _LARGEST_SAMPLE) for n in (picture.width, picture.height))
+    return picture.cut((picture.width - w) // 2, (picture.height - h) // 2, w, h)
+
+
+def _own_distance(method: Method, sample: Picture, query: Floats, tile: int) -> float:
+    """How far a tile of the very same surface lies from the sample, by chance alone."""
+    side = max(MIN_SIDE, min(tile, sample.width // 2, sample.height // 2))
+    with open_plane(sample) as plane:
+        blocks = blocks_of(method, Settings(method.name, tile=side), plane.width, plane.height)
+        own = Tiles.join([describe_block(method, plane, block) for block in blocks]).signatures
+    if not len(own):
+        raise UsageError("the sample is blank. Choose a part that shows the texture.")
+    if min(sample.width, sample.height) >= 2 * MIN_SIDE:
+        return max(1e-6, float(np.median(method.distances(query, own).min(axis=0))))
+    # Tiles of so small a sample share most of their pixels. Shuffled quarters stand in for more.
+    h, w = sample.height // 2, sample.width // 2
+    quarters = [sample.pixels[y : y + h, x : x + w] for y in (0, h) for x in (0, w)]
+    mirrored = [np.pad(q, [(0, h), (0, w), (0, 0)][: q.ndim], "symmetric") for q in quarters]
+    own = method.describe(replace(sample, pixels=m, valid=None) for m in mirrored)
+    return max(1e-6, float(np.median(method.distances(query, own).min(axis=0))) / 2)

@@ -1,0 +1,69 @@
+"""Tiling one large file on every core, with commits along the way for a rerun to resume from."""
+
+import time
+from dataclasses import replace
+from functools import partial
+
+from grainseek.build import commits
+from grainseek.build.moves import content_of
+from grainseek.build.report import Report
+from grainseek.build.tiles import Tiles, all_blank, blocks_of, describe_block
+from grainseek.build.walk import Found
+from grainseek.images import open_plane
+from grainseek.methods.base import Method
+from grainseek.progress import Progress
+from grainseek.settings import Settings
+from grainseek.threads import in_order
+from grainseek_store.records import File, Record
+from grainseek_store.snapshot import Snapshot
+from grainseek_store.store import Store
+from grainseek_store.writer import Entry
+
+
+def resumable(snapshot: Snapshot) -> Record | None:
+    """The half-indexed file that can take more rows, which only the newest image can."""
+    last = snapshot.live(max(0, snapshot.counts.rows - 1))
+    record = snapshot.record(int(snapshot.places(last)[0, 0])) if len(last) else None
+    return record if record and record.file and record.file.resume else None
+
+
+def add_large(
+    store: Store,
+    method: Method,
+    settings: Settings,
+    found: Found,
+    workers: int | None,
+    progress: Progress,
+    report: Report,
+) -> None:
+    with store.generation.snapshot() as snapshot:
+        record = resumable(snapshot)
+    with open_plane(found.path, settings.reading, settings.level) as plane:
+        if record and record.file and found == (record.key, record.file.size, record.file.mtime_ns):
+            file, is_new = record.file, True
+        else:
+            record, file = None, File(found.size, found.mtime_ns, content_of(found.path))
+        blocks = blocks_of(method, settings, plane.width, plane.height)
+        done, since = file.resume, time.monotonic()
+        waiting: list[Tiles] = []
+        for part in in_order(partial(describe_block, method, plane), blocks[done:], workers):
+            waiting.append(part)
+            report.blank_tiles += part.blank
+            done += 1
+            if done == len(blocks) or time.monotonic() - since > commits.SECONDS:
+                tiles, file = Tiles.join(waiting), replace(file, resume=done % len(blocks))
+                waiting, since = [], time.monotonic()
+                with store.write() as writer:
+                    if record:
+                        record = writer.extend(record, tiles.signatures, tiles.boxes, file)
+                    elif len(tiles.boxes):
+                        earlier = writer.earlier([found.path]).get(found.path)
+                        is_new, meta = earlier is None, earlier.meta if earlier else {}
+                        entry = Entry(found.path, len(tiles.boxes), meta, file)
+                        writer.add([entry], tiles.signatures, tiles.boxes)
+                        record = writer.find(found.path)
+            progress(f"Tiling {found.path[-40:]}", done, len(blocks))
+    if record is None:
+        raise all_blank(found.path)
+    report.added += is_new
+    report.changed += not is_new
