@@ -176,11 +176,11 @@ class _Route(APIRoute):
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
 
-        def handler(request: Request) -> Coroutine[Any, Any, Response]:
+        async def handler(request: Request) -> Response:
             text = request.scope["query_string"].decode(errors="surrogateescape")
             pairs: Any = parse_qsl(text, keep_blank_values=True, errors="surrogateescape")
             request._query_params = QueryParams(pairs)
-            return handle(request)
+            return await handle(request)
 
         return handler
 
