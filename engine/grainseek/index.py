@@ -48,6 +48,7 @@ class Index:
     def __init__(self, store: Store) -> None:
         self.store = store
         self._searcher: Searcher | None = None
+        self._bulk = False
         self.searcher  # noqa: B018 - fail now if the index cannot be read
 
     @classmethod
@@ -161,6 +162,7 @@ class Index:
                 "signatures": counts.live_rows,
                 "removed_signatures": counts.rows - counts.live_rows,
                 **searcher.generation.header.settings,
+                **searcher.keeper.describe(snapshot, searcher.method),
                 "signature_bytes": 4 * snapshot.width,
                 "disk_bytes": searcher.generation.disk_bytes(),
                 "format": FORMAT,
@@ -306,7 +308,12 @@ class Index:
             settings = self.settings if recall is None else replace(self.settings, recall=recall)
             method = methods.method(settings.method) if reweigh else self.method
             convert = method.reweigh if reweigh else None
-            compact(self.store, lambda new: None, header_for(settings, method), convert)
+            compact(
+                self.store,
+                lambda new: Searcher(new).renew(progress),
+                header_for(settings, method),
+                convert,
+            )
 
     def merge(self, *others: PathLike, overwrite: bool = False, progress: Progress = silent) -> int:
         """Copy in the images of indexes built with the same options. Returns how many."""
@@ -335,6 +342,20 @@ class Index:
 
     def maintain(self, progress: Progress = silent) -> None:
         """Bring the shortlist up to date, if it is due. Every change does this by itself."""
+        with self.store.locked():
+            if not self._bulk:
+                self.searcher.renew(progress)
+
+    @contextmanager
+    def bulk(self, progress: Progress = silent) -> Iterator[None]:
+        """Be the only writer for many changes, and train the shortlist once, at their end."""
+        with self.store.locked():
+            outer, self._bulk = self._bulk, True
+            try:
+                yield
+            finally:
+                self._bulk = outer
+            self.maintain(progress)
 
     @contextmanager
     def _changing(self) -> Iterator[Writer]:

@@ -4,6 +4,8 @@ A row is 32-bit words: the signature, its image's id, a box (x, y, width, height
 whole image), and a checksum of those and of the row's id.
 """
 
+import ctypes
+import mmap
 from typing import Any
 
 import numpy as np
@@ -34,6 +36,13 @@ def pack(first: int, signatures: NDArray[np.float32], owners: Ids, boxes: Any) -
         words[:, width + 1 : width + 5] = boxes
     _stamp(words, first)
     return words
+
+
+def read_ahead(blocks: Ids) -> None:
+    """Ask for whole blocks from disk. The map is set for scattered reads, which a scan is not."""
+    advise, size = ctypes.CDLL(None).madvise, ctypes.c_size_t(BLOCK_BYTES)
+    for address in blocks.tolist():
+        advise(ctypes.c_void_p(address - address % mmap.PAGESIZE), size, mmap.MADV_WILLNEED)
 
 
 def _words_at(_: Any, address: Any) -> Any:

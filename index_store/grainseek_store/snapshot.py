@@ -51,6 +51,8 @@ class Snapshot:
         """Where the rows' signatures lie in memory. Ids must be below `counts.rows`."""
         out, state = np.empty(len(ids), np.int64), self._state
         words = self.width + rows.TRAILER
+        if len(ids) > 1000 and 0 < ids[-1] - ids[0] < 4 * len(ids) and not state.checked[ids[-1]]:
+            rows.read_ahead(state.blocks[ids[0] // self._per_block : ids[-1] // self._per_block])
         bad = rows.locate(ids, state.blocks, self._per_block, words, state.checked, out)
         if bad >= 0:
             raise DamagedError(self.database.path.parent, f"signature {bad} is altered")

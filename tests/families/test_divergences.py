@@ -105,4 +105,4 @@ def test_embedding_follows_the_divergence_nearby(block, shapes, kld, density):
         p = (reference + rng.normal(size=(8, 2)) * 0.001).astype(np.float32)
         points = block(np.ones(1, np.float32)).embed(p, reference).astype(float)
         squared = ((points[:, None] - points) ** 2).sum(axis=2)
-        assert squared == pytest.approx(oracle(kld, p)[..., 0], rel=0.15, abs=1e-7)
+        assert squared == pytest.approx(oracle(kld, p)[..., 0], rel=0.3, abs=1e-7)

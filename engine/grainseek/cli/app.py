@@ -4,6 +4,7 @@ import typer
 
 from grainseek.cli import (
     about,
+    benching,
     classifying,
     editing,
     evaluating,
@@ -36,6 +37,7 @@ app.command()(about.info)
 app.command()(about.methods)
 app.command()(editing.remove)
 app.command()(editing.compact)
+app.command()(benching.bench)
 app.command()(keeping.check)
 app.command()(keeping.publish)
 app.command()(keeping.merge)

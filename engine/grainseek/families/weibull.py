@@ -133,10 +133,14 @@ class Weibulls:
         _add_distances(self.weights, queries, offset, rows, out)
 
     def embed(self, parameters: Floats, reference: Floats) -> Floats:
-        """Coordinates in which the Fisher metric is the identity at the reference's shapes."""
+        """A high quantile of ln x, and ln k, each scaled by its Fisher information.
+
+        At the reference's shapes, the quantile ln scale + 0.42 / k would make the metric exact
+        for near pairs. Further apart the upper tail rules, and a higher one ranks better.
+        """
         bands = len(self.weights)
         log_k = parameters[:, bands:].clip(_LOW, _HIGH)
-        center = parameters[:, :bands] + (1 - EULER) * np.exp(-log_k)
+        center = parameters[:, :bands] + 0.7 * np.exp(-log_k)
         root = np.sqrt(self.weights / 2)
         k0 = np.exp(reference[bands:].clip(_LOW, _HIGH))
         return np.concatenate([center * (root * k0), log_k * (root * _SPREAD)], axis=1)

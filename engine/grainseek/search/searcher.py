@@ -7,10 +7,12 @@ from itertools import islice
 
 from grainseek.families.block import Floats
 from grainseek.methods.base import Method
+from grainseek.progress import Progress
 from grainseek.search import filters, grouping, score
 from grainseek.search.options import Hit, Options
 from grainseek.search.refine import refine, shortlist_length
 from grainseek.search.scan import best, scan
+from grainseek.search.shortlist.upkeep import Keeper
 from grainseek.search.variants import Pose
 from grainseek.settings import Settings, method_of
 from grainseek_store.rows import Ids
@@ -35,6 +37,7 @@ class Searcher:
     def __init__(self, generation: Generation) -> None:
         self.generation = generation
         self.settings = Settings.from_dict(generation.header.settings)
+        self.keeper = Keeper(generation, self.settings.recall)
         self._scale = b"", score.Scale()
 
     @cached_property
@@ -50,6 +53,9 @@ class Searcher:
             snapshot.cache["scale"] = known[1]
         found: score.Scale = snapshot.cache["scale"]
         return found
+
+    def renew(self, progress: Progress) -> None:
+        self.keeper.renew(self.method, progress)
 
     def search(self, snapshot: Snapshot, query: Query, options: Options) -> list[Hit]:
         return self.hits(snapshot, query, *self.rank(snapshot, query, options))
@@ -100,9 +106,12 @@ class Searcher:
     ) -> Nearest:
         """A function from n to the n nearest allowed rows. It scans once at most."""
         scanned: list[tuple[Ids, Floats]] = []
+        lookup = None if exact else self.keeper.lookup(snapshot, self.method)
 
         def nearest(n: int) -> tuple[Ids, Floats]:
             if not scanned:
+                if lookup and (found := lookup.nearest(snapshot, query, allowed, n)):
+                    return found
                 ids = allowed.ids()
                 scanned.append((ids, scan(snapshot, self.method, query, ids)))
             return best(*scanned[0], n)

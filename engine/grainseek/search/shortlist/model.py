@@ -1,0 +1,135 @@
+"""A trained shortlist, and how it is saved."""
+
+import json
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from xxhash import xxh3_64_intdigest
+
+from grainseek.families.block import Floats
+from grainseek.search.shortlist.space import Space
+from grainseek.search.shortlist.twins import Twins
+from grainseek_store import shortlist as shortlist_file
+from grainseek_store.rows import Ids
+from grainseek_store.snapshot import Snapshot
+from grainseek_store.store import Generation
+
+_VERSION = 1  # of the embeddings and of what is saved; a file of another is trained afresh
+
+
+@dataclass(frozen=True)
+class Effort:
+    """How hard a search for 10 hits looks at first."""
+
+    probes: int
+    length: int
+
+
+@dataclass(frozen=True)
+class Mark:
+    """A moment in a generation's history."""
+
+    rows: int
+    live_rows: int
+    last_row: int
+    """A hash of the newest signature, which tells this history from a restored backup's."""
+
+    @classmethod
+    def of(cls, snapshot: Snapshot) -> "Mark":
+        counts = snapshot.counts
+        return cls(counts.rows, counts.live_rows, _hash_before(snapshot, counts.rows))
+
+    def changes_until(self, snapshot: Snapshot) -> tuple[int, int]:
+        """How many rows have been added since, and how many removed."""
+        added = snapshot.counts.rows - self.rows
+        return added, self.live_rows + added - snapshot.counts.live_rows
+
+    def precedes(self, snapshot: Snapshot) -> bool:
+        in_order = min(self.changes_until(snapshot)) >= 0
+        return in_order and _hash_before(snapshot, self.rows) == self.last_row
+
+
+def _hash_before(snapshot: Snapshot, rows: int) -> int:
+    return xxh3_64_intdigest(snapshot.signatures(np.array([rows - 1])).tobytes())
+
+
+@dataclass(frozen=True, eq=False)
+class Shortlist:
+    """Never changed once it is searched, so that threads need no lock."""
+
+    space: Space
+    index: Any
+    """FAISS's inverted file: cells, and in each its rows' offsets at four bits a dimension."""
+    twins: Twins
+    covered: Mark
+    """Rows from here on, the tail, are not in `index`."""
+    trained: Mark
+    calibrated: Mark
+    effort: Effort
+    recall: float
+    """As measured at that effort."""
+
+    @cached_property
+    def cells(self) -> NDArray[np.int32]:
+        """Each covered row's cell; `index.nlist` for a row that FAISS does not hold."""
+        import faiss
+
+        cells, lists = np.full(self.covered.rows, self.index.nlist, np.int32), self.index.invlists
+        for cell in np.flatnonzero(self.sizes).tolist():
+            cells[faiss.rev_swig_ptr(lists.get_ids(cell), lists.list_size(cell))] = cell
+        return cells
+
+    @cached_property
+    def sizes(self) -> Ids:
+        return np.array([*map(self.index.invlists.list_size, range(self.index.nlist))])
+
+    def nearest_cells(self, points: Floats, count: int) -> tuple[Floats, Ids]:
+        """Squared distances and cells, (points, count), nearest first."""
+        with shortlist_file.one_thread():
+            found: tuple[Floats, Ids] = self.index.quantizer.search(points, count)
+        return found
+
+    def nearest_codes(self, point: Floats, near: Floats, cells: Ids, count: int, bits: Any) -> Ids:
+        """The rows of some cells that seem nearest, in order; only those in `bits`, if given."""
+        import faiss
+
+        options, at = faiss.SearchParametersIVF(), faiss.swig_ptr
+        options.nprobe = len(cells)
+        if bits is not None:
+            options.sel = selector = faiss.IDSelectorBitmap(len(bits), at(bits))  # noqa: F841
+        guesses, ids = np.empty(count, np.float32), np.empty(count, np.int64)
+        given = 1, at(point), count, at(cells), at(near), at(guesses), at(ids), False, options
+        with shortlist_file.one_thread():
+            self.index.search_preassigned_c(*given)
+        return ids[ids >= 0]
+
+
+def save(generation: Generation, shortlist: Shortlist) -> None:
+    facts = {name: asdict(getattr(shortlist, name)) for name in (*_MARKS, "effort")}
+    text = json.dumps({**facts, "recall": shortlist.recall, "version": _VERSION})
+    twins = {"twin_ids": shortlist.twins.ids, "twin_hashes": shortlist.twins.hashes}
+    arrays = {**vars(shortlist.space), **twins, "facts": np.array(text)}
+    shortlist_file.write(generation, arrays, shortlist.index)
+
+
+def load(generation: Generation) -> Shortlist | None:
+    if (found := shortlist_file.read(generation)) is None:
+        return None
+    arrays, index = found
+    facts = json.loads(arrays["facts"].item())
+    if facts["version"] != _VERSION:
+        return None
+    return Shortlist(
+        Space(arrays["reference"], arrays["center"], arrays["axes"]),
+        index,
+        Twins(arrays["twin_ids"], arrays["twin_hashes"]),
+        effort=Effort(**facts["effort"]),
+        recall=facts["recall"],
+        **{name: Mark(**facts[name]) for name in _MARKS},
+    )
+
+
+_MARKS = "covered", "trained", "calibrated"
