@@ -41,18 +41,17 @@ class Recipe:
     groups: tuple[Group, ...]
     brightness: float = 1.0
     weibulls: float = 0.004
-    ridge: float = 0.02
+    ridge: float = 0.005
 
 
 TEXTURE = (
     Group(SCATTERING + SHAPES, 56, 0.5),
     Group(SCATTERING, 26, 0.25),
     Group(SHAPES, 26, 0.25),
+    Group(("contrast",), 1, 0.2, softness=3),
 )
-RECIPES = {
-    "color": Recipe((*TEXTURE, Group(("colors", "contrast"), 12, 0.55, 1.0, 1.4, 0))),
-    "gray": Recipe(TEXTURE),
-}
+COLORS = Group(("colors",), 12, 0.45, softness=0.5, flatness=1.4, robustness=0)
+RECIPES = {"color": Recipe((*TEXTURE, COLORS)), "gray": Recipe(TEXTURE)}
 
 
 @dataclass(frozen=True)
@@ -100,23 +99,28 @@ def fit(views, recipe):
     origins, blocks, points = [], [], []
     for group in recipe.groups:
         used = sorted({i for part in group.parts for i in columns[part]})
-        origin, axes = discriminant(x[:, used], views.labels, group, recipe.ridge)
-        blocks.append(np.zeros((x.shape[1], group.axes)))
-        blocks[-1][used] = axes
-        origins.append((origin - x[:, used].mean(axis=0)) @ axes)
-        z = (x[:, used] - origin) @ axes
-        points.append(z / np.sqrt((z * z).sum(axis=1, keepdims=True) + group.softness))
+        radii = (
+            color_fits.colorfulness(views.fitted)
+            if "colors" in group.parts
+            else np.ones((len(x), 1))
+        )
+        shown = radii[:, 0] > 0.5
+        origin, axes = discriminant(x[shown][:, used], views.labels[shown], group, recipe.ridge)
+        # One more coordinate is constant, so that the sphere keeps some trace of a point's length.
+        blocks.append(np.zeros((x.shape[1], group.axes + 1)))
+        blocks[-1][used, :-1] = axes
+        origins.append(np.append(origin @ axes, np.sqrt(group.softness)))
+        z = x @ blocks[-1] - origins[-1]
+        points.append(z * radii / np.linalg.norm(z, axis=1, keepdims=True))
 
     # The groups overlap, so their leading principal axes hold nearly all that they say.
-    counts = [group.axes for group in recipe.groups]
+    counts = [group.axes + 1 for group in recipe.groups]
     gains = np.repeat([np.sqrt(2 * group.weight) for group in recipe.groups], counts)
     _, principal = np.linalg.eigh(np.cov(np.hstack(points) * gains, rowvar=False))
     weights = {
-        "center": x.mean(axis=0),
         "axes": np.hstack(blocks),
         "origin": np.concatenate(origins),
         "groups": np.repeat(np.arange(len(counts)), counts),
-        "softness": [group.softness for group in recipe.groups],
         "mix": gains[:, None] * principal[:, ::-1][:, : color.WHITENED],
         "brightness": [2 * recipe.brightness],
         "weibulls": np.full(len(columns["layer 2"]) // 2, recipe.weibulls),
@@ -125,12 +129,14 @@ def fit(views, recipe):
 
 
 def discriminant(x, labels, group, ridge):
-    """Fisher's axes and their origin. A second pass gives outlying views and classes less say."""
+    """Fisher's axes and their origin. Labels are sorted.
+
+    A second pass gives outlying views and classes less say.
+    """
     deviation = x.std(axis=0)
     x = x / deviation
     _, labels, sizes = np.unique(labels, return_inverse=True, return_counts=True)
-    means = np.zeros((len(sizes), x.shape[1]))
-    np.add.at(means, labels, x / sizes[labels, None])
+    means = np.add.reduceat(x, sizes.cumsum() - sizes) / sizes[:, None]
     residuals = x - means[labels]
     strays, reaches = (residuals**2).sum(axis=1), np.ones(len(means))
     for _ in range(2):

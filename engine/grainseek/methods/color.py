@@ -48,23 +48,29 @@ def features(fitted: Floats) -> Floats:
 
 
 def weighed(fitted: Floats, weights: Weights) -> Floats:
-    """Signatures from fitted numbers."""
-    names = ("axes", "origin", "groups", "softness", "mix")
-    whitened = _whiten(features(fitted) - weights["center"], *(weights[name] for name in names))
-    return np.concatenate([whitened, fitted], axis=1)
+    """Signatures from fitted numbers.
+
+    Each group of coordinates lies on a sphere. A gray image lies at the center of the colors'
+    sphere, equally far from every color, so that pattern alone ranks colored images for it.
+    """
+    radii = np.ones((len(fitted), int(weights["groups"][-1]) + 1), np.float32)
+    if fitted.shape[1] == COLUMNS["colors"].stop:
+        radii[:, -1:] = color_fits.colorfulness(fitted)
+    learned = (weights[name] for name in ("axes", "origin", "groups", "mix"))
+    return np.concatenate([_whiten(features(fitted), radii, *learned), fitted], axis=1)
 
 
 @kernel
 def _whiten(
-    features: Floats, axes: Floats, origin: Floats, groups: Floats, softness: Floats, mix: Floats
+    features: Floats, radii: Floats, axes: Floats, origin: Floats, groups: Floats, mix: Floats
 ) -> Floats:
-    """Project on `axes`, draw each group of coordinates toward unit length, and apply `mix`.
+    """Project on `axes`, scale each group of coordinates to its radius, and apply `mix`.
 
     Not a matrix library's product, whose rounding would depend on how many rows come together.
     """
     out = np.zeros((len(features), mix.shape[1]), np.float32)
     for n in range(len(features)):
-        point, squares = -origin, softness.copy()
+        point, squares = -origin, np.zeros(radii.shape[1], np.float32)
         for i in range(len(axes)):
             step, axis = features[n, i], axes[i]
             for j in range(len(point)):
@@ -72,7 +78,8 @@ def _whiten(
         for j in range(len(point)):
             squares[int(groups[j])] += point[j] * point[j]
         for j in range(len(point)):
-            step, axis, row = point[j] / np.sqrt(squares[int(groups[j])]), mix[j], out[n]
+            group, axis, row = int(groups[j]), mix[j], out[n]
+            step = point[j] * radii[n, group] / np.sqrt(squares[group])
             for k in range(len(row)):
                 row[k] += step * axis[k]
     return out

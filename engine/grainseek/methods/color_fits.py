@@ -41,6 +41,7 @@ _COARSE, _FINE = Scattering(depth=2), Scattering(depth=1, scales=3, pooling=2)
 
 # In units of the image's deviation, the responses below which there is nothing but rounding.
 _FAINT_WAVELET, _FAINT_JET = 0.002, 0.06
+_FAINT_CHROMA = 0.003  # a ratio of squares
 
 # A Weibull's divergence grows as exp(k * ln scale), so a regular pattern, whose k is huge, would
 # be far from its own copies. Shapes are eased toward this limit: 1 / k**2 gains 1 / limit**2.
@@ -119,13 +120,20 @@ def _colors(samples: Floats, level: Doubles, deviation: Doubles) -> list[Doubles
     hue = chroma / level
     saturation = (hue * hue).sum(axis=1, keepdims=True)
     luma_variance = spreads[:, 0, 0] + (0.003 * level.repeat(2)) ** 2
-    logs = normal.log_covariance(spreads / luma_variance[:, None, None], 0.003)
+    logs = normal.log_covariance(spreads / luma_variance[:, None, None], _FAINT_CHROMA)
     return [
         hue / (saturation + 0.01) ** 0.25,
-        np.log(saturation + 0.003),
+        np.log(saturation + _FAINT_CHROMA),
         np.arcsinh(chroma / deviation),
         logs.reshape(len(samples), -1),
     ]
+
+
+def colorfulness(fitted: Floats) -> Floats:
+    """(n, 1): 0 for a gray image, rising smoothly to 1 at a chroma of about a tenth of the luma."""
+    saturation_and_variances = fitted[:, COLUMNS["colors"]][:, [2, 8, 10]]
+    chroma = (saturation_and_variances - np.log(_FAINT_CHROMA)).clip(0).sum(axis=1, keepdims=True)
+    return np.asarray(1 - np.exp(-chroma / 0.7), np.float32)
 
 
 @kernel
