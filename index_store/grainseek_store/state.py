@@ -69,7 +69,8 @@ def expand(firsts: NDArray[Any], counts: NDArray[Any]) -> Ids:
     """The ids in runs of `counts` rows that start at `firsts`."""
     lengths = counts.astype(np.int64)
     ends = np.cumsum(lengths)
-    return np.repeat(firsts - (ends - lengths), lengths) + np.arange(lengths.sum())
+    ids: Ids = np.repeat(firsts - (ends - lengths), lengths) + np.arange(lengths.sum())
+    return ids
 
 
 def _blocks(old: State, rows: int, database: Database, txn: Any, width: int) -> Ids:

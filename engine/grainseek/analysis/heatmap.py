@@ -108,8 +108,9 @@ def heatmap(
         if stride is None and 16 * plane.width * plane.height <= _DENSE * tile**2:
             stride = tile // 4
         settings = Settings(chosen.name, reading, tile, stride, level)
-        poses = {"any_rotation": any_rotation, "any_scale": any_scale}
-        query = variants(chosen, picture, AS_IS, tile=tile, **poses).signatures
+        query = variants(
+            chosen, picture, AS_IS, any_rotation=any_rotation, any_scale=any_scale, tile=tile
+        ).signatures
         blocks = blocks_of(chosen, settings, plane.width, plane.height)
         left, top = blocks[0].xs[0], blocks[0].ys[0]
         xs = np.unique([plane.to_original(x, top, 1, 1)[0] for b in blocks for x in b.xs])

@@ -11,15 +11,17 @@ from grainseek.errors import ImageError
 from grainseek.families.block import Floats
 from grainseek.images import MIN_SIDE, Picture, Plane, surface
 from grainseek.images.fill import mirror_fill
-from grainseek.images.picture import Array
+from grainseek.images.margins import margins
+from grainseek.images.picture import Array, Mask, mask_or_none
 from grainseek.methods.base import Method
 from grainseek.settings import Settings
+from grainseek.simd import ahead, load, pointer, store
 from grainseek.threads import in_order
 from grainseek_store.jit import kernel
 
 # A half-indexed file counts its progress in blocks, so changing this needs a new format version.
-_BLOCK = 1536  # pixels a side, about
-_HALO = 32  # pixels around a block, so that its seams do not show in its tiles
+_BLOCK = 1024  # pixels a side; the transform of a larger one pays for fresh memory each time
+_HALO = 16  # pixels around a block, so that its seams do not show in its tiles
 
 BLANK = 2.0  # gray levels: a tile that deviates less than this in every band is blank
 _FEWEST = MIN_SIDE**2 // 2  # valid pixels in a tile
@@ -68,7 +70,7 @@ def blocks_of(method: Method, settings: Settings, width: int, height: int) -> li
     assert settings.tile
     tile, grid = settings.tile, grid_of(method)
     stride = stride_of(method, tile, settings.stride)
-    most = min(max(2, (_BLOCK - tile) // stride + 1), 64)
+    most = min(max(3 if stride < tile else 1, (_BLOCK - tile) // stride + 1), 64)
 
     def runs(length: int) -> list[tuple[int, ...]]:
         last = max(0, length - tile) // grid * grid
@@ -90,43 +92,66 @@ def describe_block(method: Method, plane: Plane, block: Block) -> Tiles:
     if picture.valid is not None and picture.valid.any():
         picture = replace(picture, pixels=mirror_fill(picture.pixels, picture.valid))
 
-    corners = [(x - left, y - top) for y in block.ys for x in block.xs]
+    corners = np.array([(x - left, y - top) for y in block.ys for x in block.xs])
     signatures = np.empty((len(corners), method.width), np.float32)
     kept, shared = [], []
-    for i, (x, y) in enumerate(corners):
-        tile = picture.cut(x, y, w, h)
-        if _is_blank(tile):
+    for i, (x, y) in enumerate(corners.tolist()):
+        window = np.s_[y : y + h, x : x + w]
+        pixels = np.ascontiguousarray(picture.pixels[window])
+        valid = None if picture.valid is None else mask_or_none(picture.valid[window])
+        if _is_blank(pixels.reshape(w * h, -1), valid):
             continue
         kept.append(i)
-        # A tile with a mask or a margin is reduced to its surface, just as a query would be.
-        if (shown := surface(tile)) is tile:
+        if valid is None and margins(pixels) is None:
             shared.append(i)
-        else:
-            signatures[i] = method.describe([shown])
+        else:  # reduced to its surface, just as its pixels would be as a query
+            signatures[i] = method.describe([surface(picture.cut(x, y, w, h))])
     if shared:
-        signatures[shared] = _fit_windows(method, picture, [corners[i] for i in shared], w, h)
-    boxes = [plane.to_original(corners[i][0] + left, corners[i][1] + top, w, h) for i in kept]
-    blank = len(corners) - len(kept)
-    return Tiles(signatures[kept], np.array(boxes, np.int64).reshape(-1, 4), blank)
+        signatures[shared] = _fit_windows(method, picture, corners[shared], w, h)
+    columns = [plane.to_original(x, 0, w, h) for x in block.xs]
+    rows = [plane.to_original(0, y, w, h) for y in block.ys]
+    boxes = np.array([(c[0], r[1], c[2], r[3]) for r in rows for c in columns], np.int64)
+    return Tiles(signatures[kept], boxes[kept], len(corners) - len(kept))
 
 
 def _fit_windows(
-    method: Method, picture: Picture, corners: list[tuple[int, int]], w: int, h: int
+    method: Method, picture: Picture, corners: NDArray[np.int64], w: int, h: int
 ) -> Floats:
-    maps = method.transform(picture.pixels[None])
+    windows = []
+    for maps in method.transform(picture.pixels[None]):
+        shape = maps.window(*corners.max(axis=0), w, h).values.shape[2:]
+        windows.append((np.ascontiguousarray(maps.values[0]), corners[:, ::-1] // maps.step, shape))
     rows, step = [], max(1, _FIT_PIXELS // (w * h))
-    for start in range(0, len(corners), step):
-        some = corners[start : start + step]
-        stacks = [np.concatenate([m.window(x, y, w, h).values for x, y in some]) for m in maps]
-        samples = [np.ascontiguousarray(s).reshape(*s.shape[:2], -1) for s in stacks]
+    for i in range(0, len(corners), step):
+        samples = [_gather(values, at[i : i + step], *shape) for values, at, shape in windows]
         rows.append(method.fit(samples, picture.white_known))
     return np.concatenate(rows)
 
 
-def _is_blank(tile: Picture) -> bool:
-    pixels = tile.pixels.reshape(tile.width * tile.height, -1)
-    if tile.valid is not None:
-        pixels = pixels[tile.valid.ravel()]
+@kernel
+def _gather(values: Floats, corners: NDArray[np.int64], rows: int, columns: int) -> Floats:
+    """`Maps.samples` of a window at each (row, column) of (bands, height, width) values.
+
+    A window's rows are a cache line or two, too short for NumPy's strided copy to be quick.
+    """
+    bands, height, width = values.shape
+    out = np.empty((len(corners), bands, rows * columns), np.float32)
+    for band in range(bands):
+        for row in range(rows):
+            for n in range(len(corners)):
+                start = (band * height + corners[n, 0] + row) * width + corners[n, 1]
+                source = ahead(pointer(values), start)
+                to = ahead(pointer(out), ((n * bands + band) * rows + row) * columns)
+                for i in range(0, columns - 7, 8):
+                    store(to, i, load(source, i, 8))
+                for i in range(columns // 8 * 8, columns):
+                    to[i] = source[i]
+    return out
+
+
+def _is_blank(pixels: Array, valid: Mask | None) -> bool:
+    if valid is not None:
+        pixels = pixels[valid.ravel()]
     return len(pixels) < _FEWEST or not _varies(pixels, BLANK**2 * len(pixels))
 
 
