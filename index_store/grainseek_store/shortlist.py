@@ -1,7 +1,7 @@
 """The shortlist file: a FAISS index over the rows below a mark, with the arrays that go with it.
 
 It is derived from the database, so one that is missing, damaged or another generation's is just
-not there. The layout is an XXH3-64 of the rest, the length of an .npz, the .npz, then FAISS's bytes.
+not there. It holds an XXH3-64 of the rest, the length of an .npz, the .npz, then FAISS's bytes.
 """
 
 import hashlib

@@ -110,7 +110,10 @@ class Searcher:
 
         def nearest(n: int) -> tuple[Ids, Floats]:
             if not scanned:
-                if lookup and (found := lookup.nearest(snapshot, query, allowed, n)):
+                found = lookup and lookup.nearest(
+                    snapshot, query, allowed, n, lookup.shortlist.effort
+                )
+                if found:
                     return found
                 ids = allowed.ids()
                 scanned.append((ids, scan(snapshot, self.method, query, ids)))

@@ -1,7 +1,7 @@
 """Searching through a shortlist: probe cells, rank their rows exactly, and widen while in doubt."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,28 +14,50 @@ from grainseek.search.shortlist.model import Effort, Shortlist
 from grainseek_store.rows import Ids
 from grainseek_store.snapshot import Snapshot
 
-# Costs, in exact distances of a straight scan.
-_ROUND = 600
-_CANDIDATE = 2
-_CODE = 1 / 20
+# A hit from further than this along the cells, or along the list, suggests more beyond the end.
+DOUBT = 0.5
 
-_DOUBT = 0.4  # a hit from further down the shortlist than this suggests more beyond its end
+# Costs, in exact distances of a straight scan.
+_CALL, _CELL, _CODE, _CANDIDATE = 600, 10, 1 / 40, 2
+
 _PLACED_AT_ONCE = 20_000
 
 
 def cost(shortlist: Shortlist, effort: Effort) -> float:
-    """About how many rows a scan covers in the time of one round of search."""
-    codes = effort.probes * shortlist.index.ntotal / shortlist.index.nlist
-    return float(_ROUND + _CANDIDATE * effort.length + _CODE * codes)
+    """About how many rows a scan covers in the time of a search that does not widen."""
+    cell = _CELL + _CODE * shortlist.index.ntotal / shortlist.index.nlist
+    return float(_CALL + cell * effort.probes + _CANDIDATE * effort.length)
 
 
 @dataclass(frozen=True, eq=False)
 class _View:
     """The allowed rows, as the shortlist sees them."""
 
-    bits: NDArray[np.uint8] | None
-    shares: NDArray[np.float64] | None
+    bits: NDArray[np.uint8] | None = None
+    shares: NDArray[np.float64] | None = None
     """By cell: how much of it is allowed."""
+
+
+class _Ring(NamedTuple):
+    """Cells around one of a query's signatures: those after the first `start`, up to `probes`."""
+
+    signature: int
+    start: int
+    probes: int
+
+
+class _Found(NamedTuple):
+    ids: Ids
+    """FAISS's rows in its order, then the tail's."""
+    distances: Floats
+    length: int
+    """How many rows were asked of FAISS."""
+    listed: int
+    """How many it gave."""
+    cells: Ids
+    """This ring's and all nearer ones."""
+    more: bool
+    """Whether there are cells beyond."""
 
 
 class Lookup:
@@ -45,108 +67,109 @@ class Lookup:
         self.shortlist, self._method = shortlist, method
         self._tail = np.empty(0, np.int64)
 
-    def place_tail(self, snapshot: Snapshot) -> Ids:
-        """The cells of the tail's rows. A very long tail is placed over several searches."""
-        shortlist, tail, rows = self.shortlist, self._tail, snapshot.counts.rows
-        if (start := shortlist.covered.rows + len(tail)) < rows:
-            parts = [tail]
+    def place_tail(self, snapshot: Snapshot) -> None:
+        """Find the cells of the tail's rows. A very long tail takes several searches."""
+        shortlist, parts, rows = self.shortlist, [self._tail], snapshot.counts.rows
+        if (start := shortlist.covered.rows + len(parts[0])) < rows:
             for first in range(start, min(rows, start + _PLACED_AT_ONCE), 1000):
                 ids = np.arange(first, min(rows, first + 1000))
                 points = shortlist.space.points(self._method, snapshot.signatures(ids))
                 parts.append(shortlist.nearest_cells(points, 1)[1][:, 0])
-            tail = self._tail = np.concatenate(parts)
-        return tail[: rows - shortlist.covered.rows]
+            self._tail = np.concatenate(parts)
 
     def nearest(
-        self,
-        snapshot: Snapshot,
-        query: Floats,
-        allowed: Allowed,
-        n: int,
-        effort: Effort | None = None,
+        self, snapshot: Snapshot, query: Floats, allowed: Allowed, n: int, effort: Effort
     ) -> tuple[Ids, Floats] | None:
         """The n nearest allowed rows, or None if scanning them all is the cheaper way."""
-        shortlist, method, effort = self.shortlist, self._method, effort or self.shortlist.effort
-        probes, length = (
-            effort.probes * max(n / 10, 1) ** 0.35,
-            effort.length * max(n / 10, 1) ** 0.6,
-        )
-        length = max(length, 4 * n)
-        if _CANDIDATE * length + _ROUND > allowed.rows:
+        shortlist, method, many = self.shortlist, self._method, max(n / 10, 1)
+        probes, length = int(effort.probes * many**0.4), max(int(effort.length * many**0.6), 4 * n)
+        budget = float(allowed.rows * len(query))
+        if cost(shortlist, Effort(probes, length)) > allowed.rows:
             return None
         view, points = self._view(allowed), shortlist.space.points(method, query)
-        found: dict[int, tuple[Ids, Floats, int]] = {}
-        doubtful = list(range(len(query)))
-        while doubtful:
-            for i in doubtful:
-                near, cells = self._cells(points[i : i + 1], probes, view)
-                if cost(shortlist, Effort(len(cells), int(length))) > allowed.rows:
+        found: dict[_Ring, _Found] = {}
+        jobs = {_Ring(i, 0, probes): length for i in range(len(query))}
+        while jobs:
+            for ring, count in jobs.items():
+                one = slice(ring.signature, ring.signature + 1)
+                near, cells, more = self._cells(points[one], ring.probes, view)
+                new = slice(ring.start, None)
+                if (budget := budget - cost(shortlist, Effort(len(cells[new]), count))) < 0:
                     return None
-                ids = shortlist.nearest_codes(points[i], near, cells, int(length), view.bits)
-                rows = np.concatenate([ids, self._tail_in(snapshot, cells, allowed)])
-                found[i] = rows, scan(snapshot, method, query[i : i + 1], rows), len(ids)
-            ids, distances = self._merge(snapshot, query, found, n)
-            ids, distances = best(*shortlist.twins.expand(ids, distances, allowed.mask, n), n)
-            bar = distances[-1] if len(ids) == n else np.inf
-            doubtful = [i for i in doubtful if len(ids) < n or _in_doubt(*found[i][1:], bar)]
-            probes, length = 2 * probes, 3 * length
+                ids = shortlist.nearest_codes(points[one], near[new], cells[new], count, view.bits)
+                rows = self._with_tail(ids, snapshot, cells[new], allowed)
+                distances = scan(snapshot, method, query[one], rows)
+                found[ring] = _Found(rows, distances, count, len(ids), cells, more)
+            ids, distances = self._merge(snapshot, query, list(found.values()), n)
+            ids, distances = shortlist.twins.expand(ids, distances, allowed.mask, n)
+            bar = distances[-1] if len(ids) == n else np.float32(np.inf)
+            done, jobs = jobs, {}
+            for ring in done:
+                last = found[ring]
+                hits = np.flatnonzero(last.distances[: last.listed] <= bar)
+                if last.listed == last.length and len(hits) and hits[-1] >= DOUBT * last.length:
+                    jobs[ring] = 3 * last.length
+                outer = _Ring(ring.signature, len(last.cells), 2 * ring.probes)
+                if last.more and outer not in found and (bar == np.inf or self._far(last, hits)):
+                    jobs[outer] = last.length
         return ids, distances
 
+    def _far(self, found: _Found, hits: Ids) -> bool:
+        """Whether one of these hits lies in the outer cells."""
+        outer = found.cells[int(DOUBT * len(found.cells)) :]
+        return not set(self.shortlist.cells[found.ids[hits]].tolist()).isdisjoint(outer.tolist())
+
     def _merge(
-        self, snapshot: Snapshot, query: Floats, found: dict[int, tuple[Ids, Floats, int]], n: int
+        self, snapshot: Snapshot, query: Floats, found: list[_Found], n: int
     ) -> tuple[Ids, Floats]:
-        tops = [best(ids, distances, n) for ids, distances, _ in found.values()]
-        if len(tops) == 1:
-            return tops[0]
-        ids, _ = best(*map(np.concatenate, zip(*tops, strict=True)), n * len(tops))
+        if len(found) == 1:
+            return best(found[0].ids, found[0].distances, n)
+        ids = np.concatenate([some.ids for some in found])
+        ids, _ = best(ids, np.concatenate([some.distances for some in found]), n * len(found))
+        # A row may have been found several times, and not yet by the signature nearest to it.
         ids = ids[np.sort(np.unique(ids, return_index=True)[1])[: 2 * n]]
         return best(ids, scan(snapshot, self._method, query, ids), n)
 
-    def _cells(self, point: Floats, probes: float, view: _View) -> tuple[Floats, Ids]:
+    def _cells(self, point: Floats, probes: int, view: _View) -> tuple[Floats, Ids, bool]:
         """The nearest cells, until their allowed parts add up to `probes` whole ones."""
         every, shares = self.shortlist.index.nlist, view.shares
-        count = min(every, int(probes if shares is None else 4 * probes))
+        count = min(every, probes if shares is None else 3 * probes)
         while True:
             (near,), (cells,) = self.shortlist.nearest_cells(point, count)
             if shares is None:
-                return near, cells
-            enough = np.searchsorted(np.cumsum(shares[cells]), probes)
+                return near, cells, count < every
+            enough = int(np.searchsorted(np.cumsum(shares[cells]), probes - 0.01))
             if enough < count or count == every:
                 keep = np.flatnonzero(shares[cells[: enough + 1]])
-                return near[keep], cells[keep]
+                return near[keep], cells[keep], enough + 1 < every
             count = every
 
     def _view(self, allowed: Allowed) -> _View:
         if allowed.mask is None:
-            return _View(None, None)
+            return _View()
         known: dict[Any, _View] = allowed.cache
         if self not in known:
             shortlist = self.shortlist
-            sizes, mask = shortlist.sizes, shortlist.twins.stand_in(allowed.mask)
-            covered = mask[: shortlist.covered.rows]
+            sizes = shortlist.sizes
+            covered = shortlist.twins.stand_in(allowed.mask)[: shortlist.covered.rows]
             mostly = 2 * allowed.rows > len(covered)  # count whichever side is smaller
             counted = np.flatnonzero(~covered if mostly else covered)
             counts = np.bincount(shortlist.cells[counted], minlength=len(sizes) + 1)[:-1]
-            # Never quite 0 where the tail has rows, so that such a cell is still probed.
             shares = (sizes - counts if mostly else counts) / np.maximum(sizes, 1)
-            shares[self._tail] += 1e-9
+            tail = allowed.mask[len(covered) :][: len(self._tail)]
+            shares[self._tail[: len(tail)][tail]] += 1e-9  # or those cells would be passed over
             known[self] = _View(np.packbits(covered, bitorder="little"), shares)
         return known[self]
 
-    def _tail_in(self, snapshot: Snapshot, cells: Ids, allowed: Allowed) -> Ids:
-        """The allowed rows outside the FAISS index that lie in these cells, or in none yet."""
+    def _with_tail(self, ids: Ids, snapshot: Snapshot, cells: Ids, allowed: Allowed) -> Ids:
+        """Add the allowed rows outside FAISS that lie in these cells, or in none yet."""
         first, rows = self.shortlist.covered.rows, snapshot.counts.rows
         if first == rows:
-            return np.empty(0, np.int64)
-        tail = self._tail[: rows - first]
-        probed, chosen = np.zeros(self.shortlist.index.nlist, np.bool_), np.ones(rows - first, bool)
+            return ids
+        probed, tail = np.zeros(self.shortlist.index.nlist, np.bool_), self._tail[: rows - first]
         probed[cells] = True
+        chosen = np.ones(rows - first, np.bool_)
         chosen[: len(tail)] = probed[tail]
-        return first + np.flatnonzero(
-            chosen if allowed.mask is None else chosen & allowed.mask[first:]
-        )
-
-
-def _in_doubt(distances: Floats, listed: int, bar: float) -> bool:
-    late = distances[int(_DOUBT * listed) : listed]
-    return bool(len(late) and late.min() < bar)
+        if allowed.mask is not None:
+            chosen &= allowed.mask[first:]
+        return np.concatenate([ids, first + np.flatnonzero(chosen)])

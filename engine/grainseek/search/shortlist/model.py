@@ -73,11 +73,12 @@ class Shortlist:
     """As measured at that effort."""
 
     @cached_property
-    def cells(self) -> NDArray[np.int32]:
+    def cells(self) -> NDArray[np.unsignedinteger]:
         """Each covered row's cell; `index.nlist` for a row that FAISS does not hold."""
         import faiss
 
-        cells, lists = np.full(self.covered.rows, self.index.nlist, np.int32), self.index.invlists
+        every, lists = self.index.nlist, self.index.invlists
+        cells = np.full(self.covered.rows, every, np.min_scalar_type(every))
         for cell in np.flatnonzero(self.sizes).tolist():
             cells[faiss.rev_swig_ptr(lists.get_ids(cell), lists.list_size(cell))] = cell
         return cells
@@ -100,6 +101,8 @@ class Shortlist:
         options.nprobe = len(cells)
         if bits is not None:
             options.sel = selector = faiss.IDSelectorBitmap(len(bits), at(bits))  # noqa: F841
+        if not len(cells):
+            return np.empty(0, np.int64)
         guesses, ids = np.empty(count, np.float32), np.empty(count, np.int64)
         given = 1, at(point), count, at(cells), at(near), at(guesses), at(ids), False, options
         with shortlist_file.one_thread():

@@ -8,7 +8,7 @@ from grainseek.families.block import Floats
 from grainseek.methods.base import Method
 
 _DIMENSIONS = (16, 32, 48, 64, 96, 128)
-_KEPT = 0.85  # of the squared distance from a typical row to its neighbor
+_KEPT = 0.8  # of the squared distance from a typical row to its neighbor
 _STEP = 1024  # rows embedded at once, so that the temporaries stay in cache
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from grainseek.families.block import Floats
+from grainseek.search.scan import best
 from grainseek_store.rows import Ids
 
 Hashes = NDArray[np.uint64]
@@ -57,10 +58,10 @@ class Twins:
     def expand(
         self, ids: Ids, distances: Floats, allowed: Mask | None, n: int
     ) -> tuple[Ids, Floats]:
-        """Put in each leader's place the first n allowed rows of its group."""
+        """The n nearest rows, once each leader has made way for its group's allowed rows."""
         groups = self._groups
         if not groups or groups.keys().isdisjoint(ids.tolist()):
             return ids, distances
         rows = [groups.get(row, ids[i : i + 1]) for i, row in enumerate(ids.tolist())]
         rows = [(some if allowed is None else some[allowed[some]])[:n] for some in rows]
-        return np.concatenate(rows), np.repeat(distances, [len(some) for some in rows])
+        return best(np.concatenate(rows), np.repeat(distances, [len(some) for some in rows]), n)
