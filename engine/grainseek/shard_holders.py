@@ -39,7 +39,7 @@ class Remote:
     def __init__(self, paths: Sequence[str], scheduler: Any, timeout: float) -> None:
         self.names, self._timeout, self._me = list(paths), timeout, secrets.token_hex(8)
         self._own = isinstance(scheduler, str)
-        self._client = connect(scheduler) if self._own else scheduler
+        self._client = _connect(scheduler, timeout) if self._own else scheduler
         self._workers: list[str] | None = None
 
     def ask(self, question: Callable[..., T], *args: Any, long: bool = False) -> list[T]:
@@ -99,10 +99,17 @@ class Remote:
             self._client.close()
 
 
-def connect(address: str) -> Any:
-    from distributed import Client
-
-    return Client(address, set_as_default=False)
+def _connect(address: str, timeout: float) -> Any:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise GrainseekError(
+            'a scheduler needs an extra. In Grainseek\'s folder, run: pip install ".[cluster]"'
+        ) from None
+    try:
+        return Client(address, set_as_default=False, timeout=min(timeout, 10))
+    except (OSError, ValueError) as error:
+        raise ShardError(f"scheduler {address}: {error}. Check that it runs.") from None
 
 
 class _Opaque:

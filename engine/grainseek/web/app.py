@@ -124,6 +124,16 @@ def create_app(index: Index, policy: Policy = Policy()) -> FastAPI:  # noqa: B00
 
         return _picture(await with_uploads(request, render))
 
+    @app.post("/api/heatmap", **_JPEG, **_UPLOAD)
+    async def heatmap(request: Request, asked: Annotated[schema.Heat, Query()]) -> Response:
+        """An indexed file, glowing where the uploaded sample's texture occurs."""
+        return _picture(await with_uploads(request, lambda up: service.heat(index, asked, up)))
+
+    @app.get("/api/heatmap", **_JPEG)
+    async def heatmap_by_key(asked: Annotated[schema.Heat, Query()]) -> Response:
+        """The same, with an indexed file, or a `region` of one, as the sample."""
+        return _picture(await run(lambda: service.heat(index, asked, Uploads())))
+
     def check_writable() -> None:
         if not index.store.writable:
             raise HTTPException(403, "this server is read-only. Start it with --writable.")

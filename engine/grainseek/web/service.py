@@ -13,6 +13,7 @@ from PIL.Image import Image
 from starlette.exceptions import HTTPException
 
 from grainseek import images
+from grainseek.analysis.heatmap import heatmap
 from grainseek.build.moves import content_of
 from grainseek.errors import MissingKeyError, UsageError
 from grainseek.families.block import Floats
@@ -23,11 +24,12 @@ from grainseek.search.options import Hit
 from grainseek.search.queries import from_images, from_records
 from grainseek.search.searcher import Query
 from grainseek.search.variants import Pose
-from grainseek.web.schema import BOX, Browse, Sample, Search, Thumbnail, box_of
+from grainseek.web.schema import BOX, Browse, Heat, Sample, Search, Thumbnail, box_of
 from grainseek_store.records import Record
 from grainseek_store.snapshot import Snapshot
 
 _TILE = re.compile(rf"(.+)#xywh=({BOX})", re.DOTALL)
+_MOST_HEAT_MEGAPIXELS = 50  # several seconds of one worker
 _HIT = [field.name for field in fields(Hit)]
 
 
@@ -106,6 +108,31 @@ def sample(snapshot: Snapshot, asked: Sample, uploads: Uploads) -> tuple[Source,
         return uploads.required(), box_of(asked.region)
     record, tile = _example(snapshot, asked.key)
     return _path(record), box_of(asked.region) or tile
+
+
+def heat(index: Index, asked: Heat, uploads: Uploads) -> Rendered:
+    with index.store.generation.snapshot() as snapshot:
+        source, region = sample(snapshot, asked, uploads)
+        image = _path(_record(snapshot, asked.image))
+    settings = index.settings
+    with images.open_plane(image, settings.reading, settings.level) as plane:
+        if plane.width * plane.height > _MOST_HEAT_MEGAPIXELS * 1e6:
+            raise UsageError(
+                f"{image}: the server maps {_MOST_HEAT_MEGAPIXELS} megapixels at most. "
+                "Use `grainseek heatmap`."
+            )
+    found = heatmap(
+        source,
+        image,
+        index.method,
+        region=region,
+        level=settings.level,
+        reading=settings.reading,
+        any_rotation=asked.any_rotation,
+        any_scale=asked.any_scale,
+        workers=1,
+    )
+    return encoded(found.overlay(1024), (0, 0, *found.size))
 
 
 def browse(index: Index, asked: Browse) -> dict[str, Any]:
