@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from PIL import Image
 from scipy.ndimage import gaussian_filter
 from scipy.spatial.distance import cdist
 
@@ -96,3 +97,13 @@ def test_the_embedding_keeps_near_neighbors_near(name):
     shortlists = cdist(points, points).argsort()[:, :10]
     exact = chosen.distances(signatures, signatures).argsort()[:, :4]
     assert np.mean([np.isin(*pair) for pair in zip(exact, shortlists, strict=True)]) > 0.97
+
+
+def test_finds_a_place_in_a_tiled_image(name, tmp_path):
+    (tmp_path / "photos").mkdir()
+    quilt = np.block([[grain(0), grain(1, width=137)], [grain(2), grain(3, width=137)]])
+    Image.fromarray(quilt).save(tmp_path / "photos" / "quilt.png")
+    with Index.create(tmp_path / "index", name, tile=96) as index:
+        index.sync(tmp_path / "photos")
+        x, y, w, h = index.search(grain(1, 96, 96, seed=1), k=1)[0].box
+    assert x + w / 2 > 128 > y + h / 2
