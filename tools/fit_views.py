@@ -18,10 +18,10 @@ BT601 = np.float32([0.299, 0.587, 0.114])
 class Camera:
     """How often each change is made to a view."""
 
-    turn: float = 0.08  # to any angle, and perhaps mirrored
+    turn: float = 0.05  # to any angle, and perhaps mirrored
     nudge: float = 0.3  # by as much as lies between two poses of a query
-    zoom: float = 0.12
-    tilt: float = 0.12
+    zoom: float = 0.08
+    tilt: float = 0.08
     light: float = 0.3
     blur: float = 0.12
     noise: float = 0.08

@@ -50,7 +50,7 @@ TEXTURE = (
     Group(SHAPES, 26, 0.25),
     Group(("contrast",), 1, 0.2, softness=3),
 )
-COLORS = Group(("colors",), 12, 0.45, softness=0.5, flatness=1.4, robustness=0)
+COLORS = Group(("colors", "contrast"), 14, 0.45, softness=0.5, flatness=1.5, robustness=0)
 RECIPES = {"color": Recipe((*TEXTURE, COLORS)), "gray": Recipe(TEXTURE)}
 
 
