@@ -16,14 +16,15 @@ IMAGENET = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])
 class Peer:
     name: str
     prepare: Callable  # from a source to the picture that the peer sees
-    embed: Callable  # from pixels to a vector
+    room: int  # the most pixels in such a picture
+    embed: Callable  # from a batch of equal-sized pixel arrays to vectors
 
     def cached(self, pixels, folder: Path):
         digest = hashlib.sha1(repr(pixels.shape).encode() + pixels.tobytes()).hexdigest()
         file = folder / self.name / f"{digest}.npy"
         if not file.exists():
             file.parent.mkdir(parents=True, exist_ok=True)
-            np.save(file, self.embed(pixels))
+            np.save(file, self.embed(pixels[None])[0])
         return np.load(file)
 
 
@@ -40,9 +41,9 @@ def dinov2():
     def embed(pixels):
         with torch.inference_mode():
             tokens = model(torch.from_numpy(_standardized(pixels))).last_hidden_state
-        return _unit(tokens[0].mean(0).numpy())
+        return _unit(tokens.mean(1).numpy())
 
-    return Peer("DINOv2-small", prepare, embed)
+    return Peer("DINOv2-small", prepare, 224 * 224, embed)
 
 
 def resnet50():
@@ -54,23 +55,26 @@ def resnet50():
     def embed(pixels):
         with torch.inference_mode():
             maps = stages(torch.from_numpy(_standardized(pixels)))
-        return _unit(maps[0].mean((1, 2)).numpy())
+        return _unit(maps.mean((2, 3)).numpy())
 
-    return Peer("ResNet-50", _at_most_256, embed)
+    return Peer("ResNet-50", _at_most_256, 256 * 256, embed)
 
 
 def lbp():
     """scikit-image's uniform patterns at radii 1, 2 and 3, compared by Hellinger's distance."""
     from skimage.feature import local_binary_pattern
 
-    def embed(pixels):
+    def histogram(pixels):
         gray = pixels if pixels.ndim == 2 else pixels @ np.float32([0.299, 0.587, 0.114])
         gray = np.rint(gray).astype(np.uint8)
         codes = {8 * r: local_binary_pattern(gray, 8 * r, r, "uniform") for r in (1, 2, 3)}
         counts = [np.bincount(c.astype(int).ravel(), minlength=n + 2) for n, c in codes.items()]
-        return _unit(np.sqrt(np.concatenate(counts)))
+        return np.sqrt(np.concatenate(counts))
 
-    return Peer("LBP", _at_most_256, embed)
+    def embed(pixels):
+        return _unit(np.array([histogram(one) for one in pixels]))
+
+    return Peer("LBP", _at_most_256, 256 * 256, embed)
 
 
 def _network(name):
@@ -86,9 +90,9 @@ def _at_most_256(source):
 
 
 def _standardized(pixels):
-    rgb = (np.atleast_3d(pixels).astype(np.float32) / 255 - IMAGENET[0]) / IMAGENET[1]
-    return rgb[None].transpose(0, 3, 1, 2)
+    rgb = (pixels.reshape(*pixels.shape[:3], -1) / np.float32(255) - IMAGENET[0]) / IMAGENET[1]
+    return rgb.transpose(0, 3, 1, 2)
 
 
-def _unit(vector):
-    return (vector / np.linalg.norm(vector)).astype(np.float32)
+def _unit(vectors):
+    return (vectors / np.linalg.norm(vectors, axis=1, keepdims=True)).astype(np.float32)

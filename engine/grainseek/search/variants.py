@@ -49,10 +49,16 @@ def variants(
     area = method.area if tile is None else None
     picture = surface(read(source, reading, area=area, region=region))
     room = method.area if tile is None else max(tile * tile, picture.width * picture.height)
+    zooms = (*method.zooms, *(ANY_ZOOMS if any_scale else ()))
+    sharper = None
+    if any_scale and area and picture.box[2] > _ALIKE * picture.width:
+        # Zooming in should show the detail that shrinking lost, which is worth a second reading.
+        wide = round(area * max(ANY_ZOOMS) ** 2)
+        sharper = surface(read(source, reading, area=wide, region=region))
     poses: list[Pose] = []
 
     def pictures() -> Iterator[Picture]:
-        for pose, changed in posed(picture, method.zooms, room, any_rotation, any_scale):
+        for pose, changed in posed(picture, zooms, room, any_rotation, any_scale, sharper):
             poses.append(pose)
             yield changed
 
@@ -60,14 +66,24 @@ def variants(
 
 
 def posed(
-    picture: Picture, zooms: Sequence[float], room: int, any_rotation: bool, any_scale: bool
+    picture: Picture,
+    zooms: Sequence[float],
+    room: int,
+    any_rotation: bool = False,
+    past_room: bool = False,
+    sharper: Picture | None = None,
 ) -> Iterator[tuple[Pose, Picture]]:
-    """A picture in each pose to try. No row of the index covers more than `room` pixels."""
-    # A smaller copy of an indexed image matches it once it fills the room, and no later.
+    """A picture in each pose to try, where no row of the index covers more than `room` pixels.
+
+    A smaller copy of an indexed image matches it by the time it fills the room, so zooming stops
+    there. With `past_room` it goes on into the middle, of `sharper` if that is given.
+    """
     fills = max(1.0, math.sqrt(room / (picture.width * picture.height)))
-    wanted = [1.0, *(min(zoom, fills) for zoom in zooms), *(ANY_ZOOMS if any_scale else ())]
+    wanted = [1.0, *(min(zoom, fills) for zoom in zooms), *(zooms if past_room else ())]
     for zoom in _distinct(wanted, least=MIN_SIDE / min(picture.width, picture.height)):
-        zoomed = warp(_middle(picture, fills / zoom), zoom=zoom)
+        start = sharper if sharper and zoom > 1 else picture
+        head_start = (start.width / start.box[2]) / (picture.width / picture.box[2])
+        zoomed = warp(_middle(start, fills / zoom), zoom=zoom / head_start)
         for angle in ANGLES[:4] if any_rotation else ANGLES[:1]:
             turned = surface(warp(zoomed, angle)) if angle else zoomed
             yield Pose(angle, zoom), turned
