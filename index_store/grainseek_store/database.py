@@ -4,6 +4,9 @@ import json
 import os
 import threading
 import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -35,7 +38,7 @@ class Database:
     def handles(self) -> tuple[Any, dict[str, Any]]:
         """The environment and its tables. Keep neither: a fork must be able to drop them."""
         if self._handles is None:
-            with self._opening:
+            with self._opening, _beside_inherited():
                 self._handles = self._handles or self._open(create=False)
         return self._handles
 
@@ -43,6 +46,9 @@ class Database:
         data = self.path / "data.mdb"
         if not create and not (data.is_file() and data.stat().st_size):
             raise DamagedError(self.path.parent, f"{self.path.name}/data.mdb is missing or empty")
+        if create:
+            # LMDB would make it sparse and map it, which on a full disk ends in SIGBUS.
+            (self.path / "lock.mdb").write_bytes(bytes(64 * (_READERS + 2)))
         env = lmdb.open(
             os.fsencode(self.path),
             map_size=_map_size(),
@@ -148,6 +154,23 @@ def connect(path: Path, create: bool = False) -> Database:
         if database is None:
             _connected[key] = database = Database(path, create)
         return database
+
+
+@contextmanager
+def _beside_inherited() -> Iterator[None]:
+    """Reopen in a forked child, although the parent's environment may still be there.
+
+    A thread that was in a transaction at the fork never lets go of it, and it cannot be closed.
+    py-lmdb would take it for a first open, though a child holds none of its parent's locks.
+    """
+    identities = import_module("lmdb._envid")
+    with _connecting:
+        usual = identities.env_keys
+        vars(identities)["env_keys"] = lambda *at: tuple((os.getpid(), k) for k in usual(*at))
+        try:
+            yield
+        finally:
+            vars(identities)["env_keys"] = usual
 
 
 def _after_fork() -> None:
