@@ -231,12 +231,9 @@ class Index:
 
     def warmup(self) -> None:
         """Compile or load every kernel now, so that the first search is as fast as the rest."""
-        noise = np.random.default_rng(0).integers(256, size=(64, 64, 3), dtype=np.uint8)
-        searcher = self.searcher
-        plain = replace(searcher.settings, reading=Reading())
-        query = from_images(searcher.method, plain, noise, None, (), (), True, False)
-        with searcher.generation.snapshot() as snapshot:
-            searcher.search(snapshot, Query(query.signatures[:1]), Options())
+        from grainseek.warming import warm
+
+        warm(self.searcher, self.store.writable)
 
     # Changing
 

@@ -6,6 +6,7 @@ import pytest
 from PIL import Image
 
 import grainseek
+from grainseek.analysis.corpus import synthesize
 from samples import SAMPLE, TEXTURES, crop_signatures, grainseek_command
 
 
@@ -24,6 +25,17 @@ def test_outliers_are_those_of_all_pairs(tmp_path, neighbors):
     for one in found:
         assert one.ratio == pytest.approx(means[int(one.key) // 2] / np.median(means), 1e-4)
         assert one.distance == pytest.approx(np.mean([hit.distance for hit in one.nearest]))
+
+
+def test_outliers_through_a_shortlist_are_exact_too(tmp_path):
+    index, rows = (
+        grainseek.Index.create(tmp_path / "i", "nwst"),
+        synthesize(crop_signatures(240), 5000, [0]),
+    )
+    index.add_signatures(map(str, range(5000)), rows)
+    assert "cells" in index.info()
+    means = np.partition(index.method.distances(rows, rows), 3)[:, :4].sum(axis=1) / 3
+    assert [int(one.key) for one in grainseek.outliers(index, 20)] == [*np.argsort(-means)[:20]]
 
 
 def test_a_defect_is_found_in_its_tile_and_told_once(tmp_path):

@@ -1,6 +1,5 @@
 """The images, or tiles, that are least like any other."""
 
-import heapq
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -19,8 +18,9 @@ from grainseek.threads import in_order
 from grainseek_store.rows import Ids
 from grainseek_store.snapshot import Snapshot
 
-_BATCH = 64  # rows a job
-_OVERLAPPING = 9  # tiles at half overlap, counting the tile itself
+_BATCH = 32  # rows a job
+_AROUND = 24  # rows a search
+_SAMPLE = 500  # rows that give the median
 
 
 @dataclass(frozen=True)
@@ -29,10 +29,27 @@ class Outlier:
     distance: float
     """The mean of the exact distances to `nearest`."""
     ratio: float
-    """That distance, over the median for all images or tiles."""
+    """That distance, over the median for a sample of the images or tiles."""
     box: Box | None
     meta: dict[str, Any]
     nearest: tuple[Hit, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class _Around:
+    """What a search from one row tells."""
+
+    nearest: Ids
+    """Those that share no pixel with it."""
+    distances: Floats
+    ids: Ids
+    bounds: Floats
+    """For each of `ids`, its mean distance to the nearest few of them."""
+
+    @property
+    def mean(self) -> float:
+        """Negative if there is nothing to compare with."""
+        return float(self.distances.mean()) if len(self.distances) else -1.0
 
 
 def outliers(
@@ -51,73 +68,98 @@ def outliers(
     """
     if min(k, neighbors) < 1:
         raise UsageError(f"k {k}, neighbors {neighbors}: give at least 1 of each")
-    searcher, options = index.searcher, Options(neighbors, under, where, group_by="none")
-    with searcher.generation.snapshot() as snapshot:
-        ids = filters.allowed(snapshot, under, where).ids()
+    searcher = index.searcher
+    options = Options(max(_AROUND, neighbors + 1), under, where, group_by="none")
 
-    def estimate(rows: Ids) -> list[float]:
+    def look(rows: Ids, exact: bool = False) -> list[_Around]:
         with searcher.generation.snapshot() as own:
-            return [_mean(_others(searcher, own, row, options)[1]) for row in rows.tolist()]
+            asked = replace(options, exact=exact)
+            return [_around(searcher, own, row, neighbors, asked) for row in rows.tolist()]
 
-    bounds: list[float] = []
-    for part in in_order(estimate, (ids[i : i + _BATCH] for i in range(0, len(ids), _BATCH))):
-        bounds += part
-        progress("finding neighbors", len(bounds), len(ids))
-    typical = float(np.median([bound for bound in bounds if bound > 0] or [1]))
+    def look_at_many(rows: Ids) -> list[float]:
+        means = []
+        for part in in_order(look, (rows[i : i + _BATCH] for i in range(0, len(rows), _BATCH))):
+            for around in part:
+                known = around.ids < len(bounds)  # others were added meanwhile
+                np.minimum.at(bounds, around.ids[known], around.bounds[known])
+                means.append(around.mean)
+        bounds[rows], looked[rows] = np.minimum(bounds[rows], means), True
+        return means
 
-    # A shortlist can only overstate a distance. So a row that still leads after an exact scan
-    # is the true leader, and few rows are ever scanned.
-    queue = [(-bound, row) for bound, row in zip(bounds, ids.tolist(), strict=True) if bound >= 0]
-    heapq.heapify(queue)
-    scanned: dict[int, tuple[Ids, Floats]] = {}
-    found: list[Outlier] = []
-    shown = np.empty((0, 5), np.uint32)
+    # Any few rows give an upper bound on a row's distance to its nearest. So a search bounds all
+    # that it finds, and most rows are never searched from. A row that still leads after its own
+    # search, and then after an exact scan, is the true leader.
     with searcher.generation.snapshot() as snapshot:
-        while queue and len(found) < k:
-            _, row = heapq.heappop(queue)
-            place = snapshot.places(np.array([row]))[0]
-            removed = snapshot.alive is not None and not snapshot.alive[row]
-            if removed or _overlapping(shown, place).any():
-                continue
-            if row not in scanned:
-                scanned[row] = _others(searcher, snapshot, row, replace(options, exact=True))
-                heapq.heappush(queue, (-_mean(scanned[row][1]), row))
-            elif (distance := _mean(scanned[row][1])) >= 0:
-                query = Query(snapshot.signatures(np.array([row])))
-                (own,) = searcher.hits(snapshot, query, np.array([row]), np.zeros(1, np.float32))
-                near = tuple(searcher.hits(snapshot, query, *scanned[row]))
-                found.append(
-                    Outlier(own.key, distance, distance / typical, own.box, own.meta, near)
-                )
-                shown = np.vstack([shown, place])
+        ids = np.random.default_rng(0).permutation(filters.allowed(snapshot, under, where).ids())
+        bounds, looked = np.full(snapshot.counts.rows, np.inf), np.zeros(snapshot.counts.rows, bool)
+    typical = float(np.median([mean for mean in look_at_many(ids[:_SAMPLE]) if mean > 0] or [1]))
+    scanned: dict[int, _Around] = {}
+    found: list[Outlier] = []
+    while len(ids) and len(found) < k:
+        row = int(ids[bounds[ids].argmax()])
+        if not looked[row]:
+            waiting = ids[~looked[ids]]
+            wave = max(4 * _BATCH, len(waiting) // 100)
+            look_at_many(waiting[np.argsort(-bounds[waiting], kind="stable")[:wave]])
+            progress("finding neighbors", int(looked.sum()), None)
+        elif row not in scanned:
+            (scanned[row],) = look(np.array([row]), exact=True)
+            bounds[row] = scanned[row].mean
+        elif bounds[row] < 0:
+            break
+        else:
+            with searcher.generation.snapshot() as snapshot:
+                live = ids if snapshot.alive is None else ids[snapshot.alive[ids]]
+                if row in live:
+                    found.append(_outlier(searcher, snapshot, row, scanned[row], typical))
+                    live = np.setdiff1d(live, _overlapped(snapshot, row), assume_unique=True)
+                ids = live
     return found
 
 
-def _others(
-    searcher: Searcher, snapshot: Snapshot, row: int, options: Options
-) -> tuple[Ids, Floats]:
-    """A row's nearest rows that share no pixel with it."""
+def _around(
+    searcher: Searcher, snapshot: Snapshot, row: int, neighbors: int, options: Options
+) -> _Around:
     own = np.array([row])
-    query, place = Query(snapshot.signatures(own)), snapshot.places(own)[0]
-    n = options.k + (_OVERLAPPING if place[3] else 1)
+    query, place = Query(snapshot.signatures(own)), snapshot.places(own)
     while True:
-        ids, distances = searcher.rank(snapshot, query, replace(options, k=n))
-        apart = ids != row
-        if place[3]:
-            apart &= ~_overlapping(snapshot.places(ids), place)
-        if len(ids) < n or apart.sum() >= options.k:
-            return ids[apart][: options.k], distances[apart][: options.k]
-        n *= 4
+        ids, distances = searcher.rank(snapshot, query, options)
+        places = snapshot.places(ids)
+        others = np.flatnonzero((ids != row) & ~_overlapping(place, places)[0])[:neighbors]
+        if len(ids) < options.k or len(others) == neighbors:
+            break
+        options = replace(options, k=4 * options.k)
+    near = ids[: max(_AROUND, neighbors + 1)]
+    between = searcher.method.distances_at(snapshot.signatures(near), snapshot.addresses(near))
+    between[_overlapping(places[: len(near)], places[: len(near)])] = np.inf
+    np.fill_diagonal(between, np.inf)
+    bounds = np.sort(between, axis=1)[:, :neighbors].sum(axis=1) / neighbors
+    return _Around(ids[others], distances[others], near, bounds)
 
 
-def _overlapping(places: NDArray[np.uint32], place: NDArray[np.uint32]) -> NDArray[np.bool_]:
-    """A place is (image, x, y, w, h)."""
-    starts, ends = places[:, 1:3], places[:, 1:3] + places[:, 3:]
-    meets = (starts < place[1:3] + place[3:]) & (place[1:3] < ends)
-    result: NDArray[np.bool_] = (places[:, 0] == place[0]) & meets.all(axis=1)
-    return result
+def _outlier(
+    searcher: Searcher, snapshot: Snapshot, row: int, around: _Around, typical: float
+) -> Outlier:
+    own = np.array([row])
+    query = Query(snapshot.signatures(own))
+    (hit,) = searcher.hits(snapshot, query, own, np.zeros(1, np.float32))
+    live = slice(None) if snapshot.alive is None else snapshot.alive[around.nearest]
+    nearest = searcher.hits(snapshot, query, around.nearest[live], around.distances[live])
+    return Outlier(hit.key, around.mean, around.mean / typical, hit.box, hit.meta, tuple(nearest))
 
 
-def _mean(distances: Floats) -> float:
-    """Negative if there is nothing to compare with."""
-    return sum(distances.tolist()) / len(distances) if len(distances) else -1.0
+def _overlapped(snapshot: Snapshot, row: int) -> Ids:
+    """The row, and those of its image that share a pixel with it."""
+    place = snapshot.places(np.array([row]))
+    record = snapshot.record(int(place[0, 0]))
+    ids = np.arange(record.first, record.first + record.count)
+    return ids[(ids == row) | _overlapping(place, snapshot.places(ids))[0]]
+
+
+def _overlapping(a: NDArray[np.uint32], b: NDArray[np.uint32]) -> NDArray[np.bool_]:
+    """Which of the places `a` meet which of `b`. A place is (image, x, y, w, h)."""
+    meets: NDArray[np.bool_] = a[:, None, 0] == b[:, 0]
+    for at in (1, 2):
+        meets &= a[:, None, at] < b[:, at] + b[:, at + 2]
+        meets &= b[:, at] < a[:, None, at] + a[:, None, at + 2]
+    return meets
