@@ -19,7 +19,8 @@ K = 10
 _QUERIES = 400
 _TRUTH = 8_000  # rows that get an exact distance in finding a query's true neighbors
 _OWN_CELLS = 2
-_MARGIN = 0.5  # the share of the allowed misses that is kept back for the trial's own error
+_SHORTEST = 150  # a shorter list saves next to no time
+_MARGIN = 0.35  # the share of the allowed misses that is kept back for the trial's own error
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,11 +54,12 @@ def calibrate(
 
     # Start where most queries need no widening, and try harder until few enough hits are missed.
     needs = np.array([(t.needs.probes, t.needs.length) for t in trials] or [(every, K)]) / DOUBT
-    rarely = min(0.5, 10 * (1 - target))
+    rarely = min(0.5, 15 * (1 - target))
     probes, length = np.quantile(needs[:, 0], 0.5), np.quantile(needs[:, 1], 1 - rarely)
+    reach = float(np.quantile([t.bar for t in trials] or [0], 0.9)) or np.inf
     lookup = Lookup(shortlist, method)
     while True:
-        effort = Effort(max(round(probes), 4), round(length))
+        effort = Effort(max(round(probes), 4), max(round(length), _SHORTEST), reach)
         recall = _recall(lookup, snapshot, trials, effort, (1 - _MARGIN) * (1 - target))
         if recall is not None:  # at the latest when the effort is such that searches scan
             return replace(shortlist, calibrated=Mark.of(snapshot), effort=effort, recall=recall)

@@ -17,16 +17,19 @@ from grainseek_store.snapshot import Snapshot
 # A hit from further than this along the cells, or along the list, suggests more beyond the end.
 DOUBT = 0.5
 
-# Costs, in exact distances of a straight scan.
+# Costs, in exact `nwst` distances of a straight scan.
 _CALL, _CELL, _CODE, _CANDIDATE = 600, 10, 1 / 40, 2
 
+_MOST_EXTRA = 8
 _PLACED_AT_ONCE = 20_000
 
 
 def cost(shortlist: Shortlist, effort: Effort) -> float:
     """About how many rows a scan covers in the time of a search that does not widen."""
     cell = _CELL + _CODE * shortlist.index.ntotal / shortlist.index.nlist
-    return float(_CALL + cell * effort.probes + _CANDIDATE * effort.length)
+    # An exact distance takes time about in proportion to its embedding's width.
+    cheapness = min(max(226 / len(shortlist.space.center), 0.5), 2.5)
+    return float(cheapness * (_CALL + cell * effort.probes) + _CANDIDATE * effort.length)
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,14 +106,18 @@ class Lookup:
             ids, distances = self._merge(snapshot, query, list(found.values()), n)
             ids, distances = shortlist.twins.expand(ids, distances, allowed.mask, n)
             bar = distances[-1] if len(ids) == n else np.float32(np.inf)
+            # A query that is far from everything gets more effort, whatever its hits look like.
+            extra = min(bar / effort.reach, _MOST_EXTRA) if len(ids) == n else np.inf
             done, jobs = jobs, {}
             for ring in done:
                 last = found[ring]
                 hits = np.flatnonzero(last.distances[: last.listed] <= bar)
-                if last.listed == last.length and len(hits) and hits[-1] >= DOUBT * last.length:
+                deep = len(hits) and hits[-1] >= DOUBT * last.length
+                if last.listed == last.length and (deep or last.length < extra * length):
                     jobs[ring] = 3 * last.length
                 outer = _Ring(ring.signature, len(last.cells), 2 * ring.probes)
-                if last.more and outer not in found and (bar == np.inf or self._far(last, hits)):
+                wide = ring.probes < extra * probes or self._far(last, hits)
+                if wide and last.more and outer not in found:
                     jobs[outer] = last.length
         return ids, distances
 

@@ -1,6 +1,7 @@
 """A trained shortlist, and how it is saved."""
 
 import json
+import math
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
@@ -17,7 +18,7 @@ from grainseek_store.rows import Ids
 from grainseek_store.snapshot import Snapshot
 from grainseek_store.store import Generation
 
-_VERSION = 1  # of the embeddings and of what is saved; a file of another is trained afresh
+_VERSION = 2  # of the embeddings and of what is saved; a file of another is trained afresh
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,8 @@ class Effort:
 
     probes: int
     length: int
+    reach: float = math.inf
+    """The 10th hit's distance up to which that is enough. The embedding fades further out."""
 
 
 @dataclass(frozen=True)
