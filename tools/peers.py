@@ -5,7 +5,7 @@
     python tools/peers.py DATA CACHE times
     python tools/peers.py DATA CACHE chart         # docs/accuracy.png, from the two runs above
 
-Every contender's query is tried at the zooms of `color`, and refined by the same code.
+Every contender is scored with and without the zooms of `color`, and refined by the same code.
 """
 
 import argparse
@@ -63,12 +63,12 @@ def rates(data, cache, any_pose):
             rows = np.array([query[0] for query in queries])
             between = distances(rows, rows)
             least = np.array([distances(query, rows).min(axis=0) for query in queries])
-            result = results.setdefault(name, {})[folder] = {
-                "as it is": retrieval_rate(between, between, labels),
-                "posed": retrieval_rate(least, between, labels),
-                "refined": retrieval_rate(least, between, labels, refined=True),
-            }
-            print(name, folder, *(f"{k} {v:.1f}" for k, v in result.items()), sep="  ", flush=True)
+            results.setdefault(name, {})[folder] = found = [
+                [retrieval_rate(to_query, between, labels, refined) for refined in (False, True)]
+                for to_query in (between, least)
+            ]
+            line = "as it is {:.1f}, refined {:.1f}; in poses {:.1f}, refined {:.1f}"
+            print(name, folder, line.format(*np.ravel(found)), sep="  ", flush=True)
     return results
 
 
@@ -98,7 +98,9 @@ def chart(rates, times):
     figure = Figure(figsize=(10.5, 3.7), layout="constrained")
     for axes, folder in zip(figure.subplots(1, 3), SETS, strict=True):
         for name in (name for name in times if name != "gray"):
-            ms, (_, plain, refined) = times[name], rates[name][folder].values()
+            # `color` is shown with its zooms, as it runs; the others at whichever suits them.
+            ms, found = times[name], rates[name][folder]
+            plain, refined = found[1] if name == "color" else np.max(found, axis=0)
             ink = "#c2410c" if name == "color" else "#0f766e" if name in OURS else "#64748b"
             axes.plot([ms, ms], [plain, refined], color=ink, linewidth=1)
             (dot,) = axes.plot(ms, plain, "o", color=ink)

@@ -48,6 +48,7 @@ COPIES = {
     "20% darker": lambda image: image.point(lambda value: round(0.8 * value)),
     "12 bits in 16": lambda image: np.asarray(image).astype(np.uint16) * 13 + 7,
     "gray": lambda image: image.convert("L"),
+    "another colorway": lambda image: np.roll(image, 1, axis=2),
     "a third the size": lambda image: scaled(image, 1 / 3),
     "top left quarter": lambda image: image.crop((0, 0, image.width // 2, image.height // 2)),
 }

@@ -11,6 +11,7 @@ from importlib.resources import files
 
 import numpy as np
 
+from grainseek.errors import GrainseekError
 from grainseek.families.block import Addresses, Floats
 from grainseek.families.normal import IfKnown, Whitened
 from grainseek.families.weibull import Weibulls
@@ -85,12 +86,32 @@ def _whiten(
     return out
 
 
+def _check(name: str, weights: Weights, width: int) -> None:
+    """Weights may come from an index, and the kernels check no bounds."""
+    groups = weights.get("groups", np.empty(0, np.float32))
+    shapes = {
+        "axes": (features(np.zeros((1, width), np.float32)).shape[1], groups.size),
+        "origin": (groups.size,),
+        "groups": (groups.size,),
+        "mix": (groups.size, WHITENED),
+        "brightness": (1,),
+        "weibulls": (color_fits.LAYER_2_BANDS,),
+    }
+    shaped = groups.size and {key: value.shape for key, value in weights.items()} == shapes
+    if not (shaped and 0 <= groups.min() <= groups.max() == groups[-1] < groups.size):
+        raise GrainseekError(
+            f"these weights are not those of {name}, version {VERSION}; index the images again"
+        )
+
+
 def build(name: str, weights: Weights | None) -> Method:
     if weights is None:
         with (files(__package__) / f"{name}-{VERSION}.npz").open("rb") as file:
             weights = dict(np.load(file))
     learned = {key: np.array(value, np.float32) for key, value in weights.items()}
     colored = name == "color"
+    end = COLUMNS["colors"].stop if colored else COLUMNS["colors"].start
+    _check(name, learned, end)
 
     def fit(samples: Sequence[Floats], white_known: bool) -> Floats:
         return weighed(color_fits.fit(samples, white_known), learned)
@@ -98,7 +119,6 @@ def build(name: str, weights: Weights | None) -> Method:
     def reweigh(signatures: Floats) -> Floats:
         return weighed(signatures[:, WHITENED:], learned)
 
-    end = COLUMNS["colors"].stop if colored else COLUMNS["colors"].start
     blocks = (
         Whitened(WHITENED),
         IfKnown(float(learned["brightness"][0])),

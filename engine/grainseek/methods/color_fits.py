@@ -21,10 +21,12 @@ from grainseek.transforms.maps import Maps
 from grainseek.transforms.scattering import Scattering
 from grainseek_store.jit import kernel
 
+LAYER_2_BANDS = 18
+
 # The fitted numbers, in the order in which a signature holds them. `gray` has no "colors".
 _WIDTHS = {
     "brightness": 2,
-    "layer 2": 2 * 18,
+    "layer 2": 2 * LAYER_2_BANDS,
     "layer 1": 2 * 16,
     "dependence": 78,
     "shapes": 21 + 231,
