@@ -266,8 +266,11 @@ class Index:
         from grainseek.build.extract import rows_of
 
         entry = Entry(checked_key(key), 0, checked_meta(meta))
-        signatures, boxes = rows_of(self.method, self.settings, image)
+        method = self.method
+        signatures, boxes = rows_of(method, self.settings, image)
         with self._changing() as writer:
+            if self.method is not method:  # a compaction meanwhile may have changed the weights
+                signatures = self.method.reweigh(signatures)
             writer.add([entry._replace(rows=len(signatures))], signatures, boxes)
 
     def add_signatures(
