@@ -8,7 +8,7 @@ from pathlib import Path
 from grainseek_store import layout
 from grainseek_store.check import Progress, check
 from grainseek_store.database import connect, refuse_network
-from grainseek_store.errors import StoreError
+from grainseek_store.errors import DamagedError, StoreError
 from grainseek_store.store import Generation, Store, claim
 
 _DRAFT = "draft"
@@ -34,7 +34,10 @@ def publish(source: Store, path: str | os.PathLike[str], frozen: bool, progress:
             shutil.rmtree(stale, ignore_errors=True)
         try:
             _copy(source.generation, draft)
-            check(Generation(connect(draft)), progress)
+            try:
+                check(Generation(connect(draft)), progress)
+            except DamagedError as error:
+                raise DamagedError(source.folder, error.args[1]) from None
             if not frozen:
                 (draft / layout.FROZEN).unlink()
             draft.rename(new)

@@ -12,8 +12,19 @@ from grainseek import methods
 from grainseek.build.tiles import Tiles, blocks_of, describe_block
 from grainseek.errors import UsageError
 from grainseek.families.block import Floats
-from grainseek.images import MIN_SIDE, Picture, Reading, Source, open_plane, read, size, surface
+from grainseek.images import (
+    MIN_SIDE,
+    Picture,
+    Reading,
+    Source,
+    name_of,
+    open_plane,
+    read,
+    size,
+    surface,
+)
 from grainseek.images.picture import AS_IS, Box
+from grainseek.images.plane import level_zoom
 from grainseek.methods.base import Method
 from grainseek.progress import Progress, silent
 from grainseek.search.variants import variants
@@ -26,7 +37,7 @@ if TYPE_CHECKING:
 SIDE = 4096  # of an overlay, at most
 _DENSE = 20_000  # tiles, up to which they overlap by three quarters
 _LARGEST_SAMPLE = 1024  # pixels a side; of a larger one, the middle is used
-_HALFWAY = 2.5  # times the distance of the sample's own tiles, where similarity is 0.5
+_HALFWAY = 3.0  # times the distance of the sample's own tiles, where similarity is 0.5
 _GLOW = np.array([(0, 8, 10, 40), (0.5, 190, 40, 60), (0.8, 250, 140, 20), (1, 255, 235, 90)])
 
 
@@ -37,7 +48,7 @@ class Heatmap:
     distances: Floats
     """(rows, columns), exact; NaN for a blank tile."""
     similarity: Floats
-    """(rows, columns), from 0 to 1, where the sample's own tiles score about 0.95."""
+    """(rows, columns), from 0 to 1, where the sample's own tiles score nearly 1."""
     xs: NDArray[np.int64]
     """The left edge of each column."""
     ys: NDArray[np.int64]
@@ -99,9 +110,11 @@ def heatmap(
     workers: int | None = None,
     progress: Progress = silent,
 ) -> Heatmap:
-    """Compare `sample`, or a `region` of it, with every tile of `image`, both at full size."""
+    """Compare `sample`, or a `region` of it, with every tile of `image`, at full size or at a `level`."""
     chosen = methods.method(method) if isinstance(method, str) else method
-    picture = _middle(surface(read(sample, reading, region=region, zoom=_zoom(image, level))))
+    picture = _middle(surface(read(sample, reading, region=region, zoom=level_zoom(sample, level))))
+    if np.ptp(picture.pixels, axis=(0, 1)).max() < 1:
+        raise UsageError(f"{name_of(sample)}: blank. Choose a sample that shows the texture.")
     with open_plane(image, reading, level) as plane:
         room = min(picture.width, picture.height) // 2, min(plane.width, plane.height) // 4
         tile = max(MIN_SIDE, min(*room, 128) // 16 * 16) if tile is None else tile
@@ -123,15 +136,9 @@ def heatmap(
             distances[at] = chosen.distances(query, part.signatures).min(axis=0)
             progress("Comparing", done, len(blocks))
     halfway = _HALFWAY * _own_distance(chosen, picture, query, tile)
-    similarity = np.nan_to_num(1 / (1 + (distances / halfway).astype(np.float64) ** 3))
+    similarity = np.nan_to_num(1 / (1 + (distances / halfway).astype(np.float64) ** 4))
     whole = size(image)
     return Heatmap(distances, similarity.astype(np.float32), xs, ys, extent, whole, image, reading)
-
-
-def _zoom(image: Source, level: int) -> float:
-    """How much smaller a pyramid's level is, and so how much the sample must shrink."""
-    with open_plane(image, level=level) as plane:
-        return plane.width / plane.to_original(0, 0, plane.width, plane.height)[2]
 
 
 def _middle(picture: Picture) -> Picture:
@@ -145,11 +152,9 @@ def _own_distance(method: Method, sample: Picture, query: Floats, tile: int) -> 
     with open_plane(sample) as plane:
         blocks = blocks_of(method, Settings(method.name, tile=side), plane.width, plane.height)
         own = Tiles.join([describe_block(method, plane, block) for block in blocks]).signatures
-    if not len(own):
-        raise UsageError("the sample is blank. Choose a part that shows the texture.")
-    if min(sample.width, sample.height) >= 2 * MIN_SIDE:
+    if len(own) and min(sample.width, sample.height) >= 2 * MIN_SIDE:
         return max(1e-6, float(np.median(method.distances(query, own).min(axis=0))))
-    # Tiles of so small a sample share most of their pixels. Shuffled quarters stand in for more.
+    # Tiles of so small a sample share most of their pixels. Its quarters, mirrored, do not.
     h, w = sample.height // 2, sample.width // 2
     quarters = [sample.pixels[y : y + h, x : x + w] for y in (0, h) for x in (0, w)]
     mirrored = [np.pad(q, [(0, h), (0, w), (0, 0)][: q.ndim], "symmetric") for q in quarters]

@@ -19,8 +19,8 @@ Row = tuple[int, list[str]]  # its line, and its cells
 
 _FILE_TITLE = re.compile(r"(image|img|photo|picture|file|path)?[ _-]?(file|name|path|id)*s?", re.I)
 _AS_TEXT = re.compile(r'^="(.*)"$', re.DOTALL)  # how exporters make Excel keep leading zeros
-_POINT = re.compile(r"[-+]?(\d+|[1-9]\d{0,2}(,\d{3})+)(\.\d+)?")
-_COMMA = re.compile(r"[-+]?(\d+|[1-9]\d{0,2}(\.\d{3})+)(,\d+)?")
+_POINT = re.compile(r"[-+]?(\d+|[1-9]\d{0,2}([, ']\d{3})+)(\.\d+)?")
+_COMMA = re.compile(r"[-+]?(\d+|[1-9]\d{0,2}([. ']\d{3})+)(,\d+)?")
 _COMMIT = 5000  # images
 
 
@@ -49,12 +49,18 @@ class Sheet:
         line = 1
         try:
             for cells in reader:
-                if any(cells := [_AS_TEXT.sub(r"\1", cell.strip()) for cell in cells]):
+                if any(cells := list(map(_as_typed, cells))):
                     rows.append((line, cells))
                 line = reader.line_num + 1
         except csv.Error as error:
             raise self.error(line, f"{error}; check its quotation marks") from None
         return rows
+
+
+def _as_typed(cell: str) -> str:
+    """A cell as someone would type it in a filter: composed accents, and ordinary spaces."""
+    text = unicodedata.normalize("NFC", cell).replace("\xa0", " ").replace("\u202f", " ")
+    return _AS_TEXT.sub(r"\1", text.strip())
 
 
 class Names:
@@ -89,7 +95,7 @@ class Names:
 
 
 def _folded(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()
+    return unicodedata.normalize("NFKC", name).casefold()
 
 
 def attach(store: Store, sheet: Sheet, report: Report) -> None:
@@ -193,17 +199,16 @@ def _header_row(sheet: Sheet, rows: list[Row], column: int, names: Names) -> int
 
 def _plain_numbers(sheet: Sheet, cells: Mapping[int, str], delimiter: str) -> Mapping[int, str]:
     """A column of numbers such as 1.234,5 or 1,234.5 as 1234.5, so that ranges can compare them."""
-    filled = [cell for cell in cells.values() if cell]
-    marked = [(n, cell) for n, cell in cells.items() if "," in cell]
-    # A few cells such as "n/a" do not make a column text.
-    numbers = [cell for cell in filled if _POINT.fullmatch(cell) or _COMMA.fullmatch(cell)]
-    if not marked or 2 * len(numbers) <= len(filled) or {c for _, c in marked}.isdisjoint(numbers):
-        return cells
-    point, comma = (all(map(form.fullmatch, numbers)) for form in (_POINT, _COMMA))
-    if not (point or comma):
+    filled = {n: cell for n, cell in cells.items() if cell}
+    numbers = {n: c for n, c in filled.items() if _POINT.fullmatch(c) or _COMMA.fullmatch(c)}
+    point, comma = (all(map(form.fullmatch, numbers.values())) for form in (_POINT, _COMMA))
+    marked = [(n, cell) for n, cell in numbers.items() if "," in cell]
+    # A few cells such as "n/a" do not make a column text. Spaces alone may be part of a code.
+    spaced = point and not comma and any(" " in c or "'" in c for c in numbers.values())
+    if not ((marked or spaced) and (point or comma)) or 2 * len(numbers) <= len(filled):
         return cells
     if point and comma and delimiter != ",":
         line, cell = marked[0]
         raise sheet.error(line, f"the comma in {cell} may mark decimals or thousands; use a point")
-    form, table = (_POINT, {44: None}) if point else (_COMMA, {46: None, 44: "."})
-    return {n: cell.translate(table) if form.fullmatch(cell) else cell for n, cell in cells.items()}
+    table = str.maketrans("", "", ", '") if point else str.maketrans(",", ".", ". '")
+    return {**cells, **{n: cell.translate(table) for n, cell in numbers.items()}}

@@ -23,7 +23,7 @@ from grainseek_store.jit import kernel
 _BLOCK = 1024  # pixels a side; the transform of a larger one pays for fresh memory each time
 _HALO = 16  # pixels around a block, so that its seams do not show in its tiles
 
-BLANK = 2.0  # gray levels: a tile that deviates less than this in every band is blank
+BLANK = 1.5  # gray levels: a tile that deviates less than this in every band is blank
 _FEWEST = MIN_SIDE**2 // 2  # valid pixels in a tile
 _FIT_PIXELS = 4 * 128 * 128  # of the tiles fitted in one call, which keeps their samples in cache
 

@@ -7,10 +7,12 @@ from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from grainseek.errors import ImageError
 from grainseek.images.picture import SUFFIXES
 from grainseek_store.layout import POINTER, WRITE_LOCK
 
 _NEVER_IMAGES = {"@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found", "__MACOSX"}
+_VAGUE = {"", ".bin", ".dat", ".img"}  # files with these extensions are judged by their header
 
 
 class Found(NamedTuple):
@@ -25,6 +27,15 @@ def is_within(path: str, folder: str) -> bool:
 
 def cause_of(error: OSError) -> str:
     return (error.strerror or str(error)).lower()
+
+
+def _is_image(entry: os.DirEntry[str]) -> bool:
+    from grainseek.images import size
+
+    try:
+        return entry.name[0] != "." and entry.is_file() and bool(size(entry.path))
+    except ImageError:
+        return False
 
 
 class Walk:
@@ -73,7 +84,7 @@ class Walk:
                 if entry.is_dir():
                     if name[0] != "." and name not in _NEVER_IMAGES:
                         inner.append(entry)
-                elif suffix not in SUFFIXES:
+                elif suffix not in SUFFIXES and not (suffix in _VAGUE and _is_image(entry)):
                     self.ignored[suffix] += name[0] != "."
                 elif name[:2] != "._":
                     status = entry.stat()

@@ -172,6 +172,15 @@ def open_plane(source: Source, reading: Reading = AS_IS, level: int = 0) -> Iter
         yield plane
 
 
+def level_zoom(source: Source, level: int) -> float:
+    """How a query must shrink to match tiles of a pyramid's level: 1 unless it has that level."""
+    if not level:
+        return 1.0
+    with opened(source, AS_IS) as (_, raster):
+        has_it = raster.pyramid and level < len(raster.sizes)
+        return raster.sizes[level][0] / raster.sizes[0][0] if has_it else 1.0
+
+
 def size(source: Source) -> tuple[int, int]:
     """The (width, height) of the upright original, from its header."""
     if isinstance(source, Picture):

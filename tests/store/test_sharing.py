@@ -1,0 +1,160 @@
+"""Frozen copies, network file systems, and indexes that cannot be written."""
+
+import os
+import shutil
+import subprocess
+import sys
+import threading
+
+import pytest
+
+from collection import built, contents, fill, texture
+from grainseek import GrainseekError, Index
+from grainseek_store import mounts, store
+from samples import grainseek_command
+
+
+@pytest.fixture
+def index(tmp_path):
+    fill(tmp_path / "in", ["a.bmp", "b.bmp"])
+    return built(tmp_path / "idx", tmp_path / "in")
+
+
+@pytest.fixture
+def share(tmp_path, monkeypatch):
+    """A folder that the mount table calls NFS, with a local disk mounted inside it."""
+    (folder := tmp_path / "net share").mkdir()
+    point = str(folder).replace(" ", r"\040")
+    table = f"/dev/a / ext4 rw 0 0\nnas:/x {point} nfs4 rw 0 0\n/dev/b {point}/disk xfs rw 0 0\n"
+    monkeypatch.setattr(mounts, "TABLE", tmp_path / "mounts")
+    mounts.TABLE.write_text(table)
+    return folder
+
+
+def test_a_network_file_system_takes_images_and_frozen_copies_only(index, share):
+    shutil.copytree(index.path, share / "copied")
+    for attempt in (
+        lambda: Index.create(share / "new", "nwst"),
+        lambda: Index.open(share / "copied"),
+        lambda: index.publish(share / "new", writable=True),
+    ):
+        with pytest.raises(GrainseekError, match=r"nfs4.*grainseek publish"):
+            attempt()
+    assert not (share / "new").exists()
+    Index.create(share / "disk/idx", "nwst")
+    fill(share / "photos", ["c.bmp"])
+    assert index.sync(share / "photos").added == 1
+    index.publish(share / "frozen")
+    assert contents(Index.open(share / "frozen")) == contents(index)
+    assert not list((share / "frozen").rglob("lock.mdb"))
+
+
+def test_readers_of_a_frozen_copy_follow_its_updates_and_nobody_writes_it(index, tmp_path):
+    index.publish(copy := tmp_path / "copy")
+    reader = Index.open(copy, writable=True)
+    with pytest.raises(GrainseekError, match="frozen"):
+        reader.add("key", texture(5))
+    for seed in range(3):
+        index.add(f"key {seed}", texture(seed + 5))
+        index.publish(copy)
+        assert contents(reader) == contents(index)
+    assert len(list(copy.glob("generation-*"))) == 2
+
+
+def test_a_backup_restores_to_a_working_index(index, tmp_path):
+    index.publish(tmp_path / "backup")
+    done = grainseek_command("publish", tmp_path / "backup", tmp_path / "restored", "--writable")
+    assert done.returncode == 0, done.stderr
+    restored = Index.open(tmp_path / "restored", writable=True)
+    assert restored.sync().unchanged == 2
+    restored.add("key", texture(5))
+    assert restored.check()["images"] == 3
+
+
+def test_a_copy_never_replaces_an_index_a_folder_or_a_sound_backup(index, tmp_path):
+    other = built(tmp_path / "other", tmp_path / "in")
+    for target in (index.path, other.path, tmp_path / "in"):
+        with pytest.raises(GrainseekError, match="new path"):
+            index.publish(target)
+    index.publish(tmp_path / "backup")
+    expected, data = contents(index), index.path / "generation-1/data.mdb"
+    with data.open("r+b") as file:
+        file.seek(data.read_bytes().rindex(next(iter(expected.values()))))
+        file.write(b"harm")
+    with pytest.raises(GrainseekError, match=f"{index.path}: the index is damaged"):
+        index.publish(tmp_path / "backup")
+    assert contents(Index.open(tmp_path / "backup")) == expected
+
+
+def test_backups_and_compactions_are_safe_beside_a_reader_and_a_writer(index, tmp_path):
+    rows, stop, seen = index.export().signatures, threading.Event(), []
+
+    def churn():
+        while not stop.is_set():
+            index.add_signatures(["x", "y"], rows)
+            seen.append(len(index.search_signatures(rows[0], 9)[0]))
+            index.remove("x", "y")
+
+    (thread := threading.Thread(target=churn)).start()
+    try:
+        for _ in range(4):
+            index.publish(tmp_path / "backup")
+            assert len(Index.open(tmp_path / "backup")) in (2, 4)
+            index.compact()
+            assert index.check()["images"] in (2, 4)
+    finally:
+        stop.set(), thread.join()
+    assert set(seen) == {4}
+
+
+def test_a_second_writer_is_refused_after_waiting(index, monkeypatch):
+    monkeypatch.setattr(store, "PATIENCE", 0.05)
+    with index.store.locked(), pytest.raises(GrainseekError, match="another writer"):
+        Index.open(index.path, writable=True).sync()
+
+
+def in_own_mounts(script, *args):
+    """Run a shell script that may mount things, seen by itself alone."""
+    if not shutil.which("unshare") or subprocess.run(["unshare", "-rm", "true"]).returncode:
+        pytest.skip("needs a mount namespace")
+    env = {**os.environ, "PYTHON": sys.executable}
+    command = ["unshare", "-rm", "sh", "-ec", script, "sh", *map(str, args)]
+    return subprocess.run(command, capture_output=True, text=True, env=env)
+
+
+def test_a_read_only_file_system_can_be_searched(index, tmp_path):
+    program = f"""
+import sys, grainseek
+index = grainseek.Index.open(sys.argv[1], writable=True)
+print(index.search_key({str(tmp_path / "in/b.bmp")!r})[0].key, index.check()["images"])
+index.remove(*index.keys())
+"""
+    script = 'mount --bind -o ro "$1" "$1"; "$PYTHON" -c "$2" "$1"'
+    done = in_own_mounts(script, index.path, program)
+    assert done.stdout.split() == [str(tmp_path / "in/b.bmp"), "2"]
+    assert "idx: read-only. Change the original" in done.stderr
+
+
+def test_a_full_disk_keeps_what_was_committed(tmp_path):
+    fill(tmp_path / "in", [f"{i}.bmp" for i in range(200)])
+    (tmp_path / "disk").mkdir()
+    program = """
+import subprocess, sys, grainseek
+from grainseek.build import commits
+commits.SECONDS = 0
+disk, folder = sys.argv[1:]
+index = grainseek.Index.create(disk + "/idx", "nwst", tile=32)
+for attempt in (lambda: index.sync(folder), index.compact):
+    try:
+        attempt()
+    except grainseek.GrainseekError as error:
+        print(error, file=sys.stderr)
+print(index.check()["images"])
+subprocess.run(["mount", "-o", "remount,size=20m", disk], check=True)
+print(index.sync(folder).added, index.check()["images"])
+"""
+    script = 'mount -t tmpfs -o size=700k none "$1"; "$PYTHON" -c "$3" "$1" "$2"'
+    done = in_own_mounts(script, tmp_path / "disk", tmp_path / "in", program)
+    assert done.returncode == 0 and done.stderr.count("free space") == 2, done.stderr
+    kept, added, total = map(int, done.stdout.split())
+    assert 0 < kept < 200 == kept + added == total

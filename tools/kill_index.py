@@ -1,0 +1,118 @@
+"""Kill a writer at random moments, and compare what is left with an uninterrupted build.
+
+python tools/kill_index.py WORK [--kills 200]
+
+The writer creates, syncs whole and block by block, trains, removes, compacts and publishes. It is forked
+from a warm process and commits after every batch, so that kills land in the work, not in imports.
+"""
+
+import argparse
+import os
+import shutil
+import signal
+import time
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from grainseek import Index
+from grainseek.build import commits, extract, tiles
+from grainseek.search.shortlist import upkeep
+
+HASTE = (
+    (commits, "SECONDS", 0),
+    (extract, "LARGE", 50_000),
+    (tiles, "_BLOCK", 96),
+    (upkeep, "LEAST_ROWS", 1000),
+)
+
+
+def rows_of(index):
+    rows = index.export()
+    return sorted(zip(rows.keys, rows.boxes.tolist(), map(bytes, rows.signatures), strict=True))
+
+
+def write(work, name, told):
+    """`told` hears of each stage, and of the number of rows after each commit of a sync."""
+    path = work / name
+    told("create")
+    exists = (path / "GRAINSEEK").exists()
+    index = Index.open(path, writable=True) if exists else Index.create(path, "nwst", tile=32)
+    told("sync")
+    index.sync(work / "images", progress=lambda *_: told(index.info()["signatures"]))
+    told("remove")
+    index.add_signatures(["passing"], index.export(index.keys()[:1]).signatures[:1])
+    index.remove("passing")
+    told("compact")
+    index.compact()
+    told("publish")
+    index.publish(work / f"{name}-copy")
+    told("done")
+
+
+def killed(work, after):
+    """Run a writer for so many seconds. Returns what it told."""
+    ours, theirs = os.pipe()
+    if not (child := os.fork()):
+        try:
+            write(work, "victim", lambda word: os.write(theirs, f"{word}\n".encode()))
+        finally:
+            os._exit(1)
+    os.close(theirs)
+    time.sleep(after)
+    os.kill(child, signal.SIGKILL)
+    status = os.waitpid(child, 0)[1]
+    with open(ours) as pipe:
+        words = pipe.read().split()
+    assert os.WIFSIGNALED(status) or words[-1] == "done", f"the writer failed after {words[-1]}"
+    return words
+
+
+def run(work, kills, seed=0):
+    """Returns how many kills fell in each stage. Any loss fails an assertion."""
+    rng = np.random.default_rng(seed)
+    (work / "images").mkdir(parents=True)
+    for i, side in enumerate([48] * 120 + [400]):
+        Image.fromarray(rng.integers(256, size=(side, side), dtype=np.uint8)).save(
+            work / f"images/{i}.png"
+        )
+    write(work, "warm-up", lambda _: None)
+    start = time.monotonic()
+    write(work, "whole", lambda _: None)
+    duration, expected = time.monotonic() - start, rows_of(Index.open(work / "whole"))
+    stages, kept = Counter(), 0
+    while stages.total() < kills:
+        words = killed(work, rng.uniform(0, 1.3 * duration) * (1 - 0.7 * kept / len(expected)))
+        stage = next((word for word in reversed(words) if word.isalpha()), "create")
+        stages[stage] += stage != "done"
+        if stage == "create" and not (work / "victim/GRAINSEEK").exists():
+            continue
+        with Index.open(work / "victim") as index:
+            assert index.check()["shortlist"] != "damaged"
+            rows = [row for row in rows_of(index) if row[0] != "passing"]
+        committed = [int(word) for word in words if word.isdigit()]
+        assert len(rows) >= max(kept, min(max(committed, default=0), len(expected)))
+        assert set(map(repr, rows)) <= set(map(repr, expected))
+        assert stage in ("create", "sync") or rows == expected
+        if (work / "victim-copy/GRAINSEEK").exists():
+            assert rows_of(Index.open(work / "victim-copy")) == expected
+        kept = len(rows)
+        if stage == "done":
+            kept = 0
+            shutil.rmtree(work / "victim")
+    write(work, "victim", lambda _: None)
+    assert rows_of(Index.open(work / "victim")) == expected
+    return +stages
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("work", type=Path, help="a new folder")
+    parser.add_argument("--kills", type=int, default=200)
+    arguments = parser.parse_args()
+    for module, name, value in HASTE:
+        setattr(module, name, value)
+    fell = run(arguments.work.resolve(), arguments.kills)
+    print(f"{fell.total()} kills, nothing lost:", dict(fell))
