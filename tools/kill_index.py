@@ -2,8 +2,8 @@
 
 python tools/kill_index.py WORK [--kills 200]
 
-The writer creates, syncs whole and block by block, trains, removes, compacts and publishes. It is forked
-from a warm process and commits after every batch, so that kills land in the work, not in imports.
+The writer creates, syncs whole and block by block, trains, removes, compacts and publishes. It is
+forked from a warm process and commits after every batch, so that kills land in the work.
 """
 
 import argparse

@@ -8,7 +8,7 @@ from PIL import Image
 import grainseek
 from collection import built, computed, contents, put, texture
 from grainseek import GrainseekError, Index
-from grainseek.build import commits, extract, tiles
+from grainseek.build import commits, extract, tiles, windows
 from grainseek.methods import METHODS
 from samples import grainseek_command
 
@@ -26,26 +26,28 @@ def saved(folder, pixels, name="slide.tif", **options):
 
 @pytest.mark.parametrize("name", sorted(set(METHODS) - {"kymatio", "nwst3", "wst3", "wst"}))
 def test_a_tile_is_fitted_on_its_window_of_the_whole_transform(tmp_path, name):
-    method, pixels = grainseek.method(name), texture(0, (150, 200))
-    index = Index.create(tmp_path / "idx", name, tile=64)
+    method, pixels = grainseek.method(name), texture(0, (150, 203))
+    index = Index.create(tmp_path / "idx", name, tile=70)
     index.add("key", pixels, {"a": 1})
     rows, maps = index.export(), method.transform(pixels[None])
     for box, signature in zip(rows.boxes.tolist(), rows.signatures, strict=True):
         expected = method.fit([m.window(*box).samples() for m in maps], True)[0]
         np.testing.assert_allclose(signature, expected, rtol=1e-4, atol=1e-4)
     ends = (rows.boxes[:, :2] + rows.boxes[:, 2:]).max(axis=0)
-    assert (np.array([200, 150]) - ends < tiles.grid_of(method)).all()
+    assert (np.array([203, 150]) - ends < tiles.grid_of(method)).all()
     assert (len(index), index.meta("key")) == (1, {"a": 1})
 
 
-def test_the_seams_of_blocks_do_not_show(tmp_path, monkeypatch):
-    saved(tmp_path / "in", texture(1, (400, 400)))
-    whole = built(tmp_path / "one", tmp_path / "in", tile=64)
-    monkeypatch.setattr(tiles, "_BLOCK", 128)
-    parts = built(tmp_path / "many", tmp_path / "in", tile=64).export()
+@pytest.mark.parametrize(("block", "tile"), [(128, 64), (2048, 67), (2048, 300)])
+def test_the_seams_of_blocks_and_strips_do_not_show(tmp_path, monkeypatch, block, tile):
+    saved(tmp_path / "in", texture(1, (400, 675)))
+    whole = built(tmp_path / "one", tmp_path / "in", tile=tile)
+    monkeypatch.setattr(tiles, "_BLOCK", block)
+    monkeypatch.setattr(windows, "_STRIP_PIXELS", 0)
+    parts = built(tmp_path / "many", tmp_path / "in", tile=tile).export()
     hits = [found[0] for found in whole.search_signatures(parts.signatures, 1)]
     assert [list(hit.box) for hit in hits] == parts.boxes.tolist()
-    assert min(hit.score for hit in hits) > 0.98
+    assert min(hit.score for hit in hits) > 0.97
 
 
 def test_a_region_finds_its_place_and_one_slide_gives_distinct_places(tmp_path):

@@ -110,7 +110,7 @@ def heatmap(
     workers: int | None = None,
     progress: Progress = silent,
 ) -> Heatmap:
-    """Compare `sample`, or a `region` of it, with every tile of `image`, at full size or at a `level`."""
+    """Compare `sample`, or a `region` of it, with every tile of `image` at a pyramid's `level`."""
     chosen = methods.method(method) if isinstance(method, str) else method
     picture = _middle(surface(read(sample, reading, region=region, zoom=level_zoom(sample, level))))
     if np.ptp(picture.pixels, axis=(0, 1)).max() < 1:

@@ -7,25 +7,24 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
+from grainseek.build.windows import fit_windows
 from grainseek.errors import ImageError
 from grainseek.families.block import Floats
-from grainseek.images import MIN_SIDE, Picture, Plane, surface
+from grainseek.images import MIN_SIDE, Plane, surface
 from grainseek.images.fill import mirror_fill
 from grainseek.images.margins import margins
 from grainseek.images.picture import Array, Mask, mask_or_none
 from grainseek.methods.base import Method
 from grainseek.settings import Settings
-from grainseek.simd import ahead, load, pointer, store
 from grainseek.threads import in_order
 from grainseek_store.jit import kernel
 
 # A half-indexed file counts its progress in blocks, so changing this needs a new format version.
-_BLOCK = 1024  # pixels a side; the transform of a larger one pays for fresh memory each time
+_BLOCK = 2048  # pixels a side, about
 _HALO = 16  # pixels around a block, so that its seams do not show in its tiles
 
 BLANK = 1.5  # gray levels: a tile that deviates less than this in every band is blank
 _FEWEST = MIN_SIDE**2 // 2  # valid pixels in a tile
-_FIT_PIXELS = 4 * 128 * 128  # of the tiles fitted in one call, which keeps their samples in cache
 
 
 @dataclass(frozen=True)
@@ -107,46 +106,11 @@ def describe_block(method: Method, plane: Plane, block: Block) -> Tiles:
         else:  # reduced to its surface, just as its pixels would be as a query
             signatures[i] = method.describe([surface(picture.cut(x, y, w, h))])
     if shared:
-        signatures[shared] = _fit_windows(method, picture, corners[shared], w, h)
+        signatures[shared] = fit_windows(method, picture, corners[shared], w, h, halo)
     columns = [plane.to_original(x, 0, w, h) for x in block.xs]
     rows = [plane.to_original(0, y, w, h) for y in block.ys]
     boxes = np.array([(c[0], r[1], c[2], r[3]) for r in rows for c in columns], np.int64)
     return Tiles(signatures[kept], boxes[kept], len(corners) - len(kept))
-
-
-def _fit_windows(
-    method: Method, picture: Picture, corners: NDArray[np.int64], w: int, h: int
-) -> Floats:
-    windows = []
-    for maps in method.transform(picture.pixels[None]):
-        shape = maps.window(*corners.max(axis=0), w, h).values.shape[2:]
-        windows.append((np.ascontiguousarray(maps.values[0]), corners[:, ::-1] // maps.step, shape))
-    rows, step = [], max(1, _FIT_PIXELS // (w * h))
-    for i in range(0, len(corners), step):
-        samples = [_gather(values, at[i : i + step], *shape) for values, at, shape in windows]
-        rows.append(method.fit(samples, picture.white_known))
-    return np.concatenate(rows)
-
-
-@kernel
-def _gather(values: Floats, corners: NDArray[np.int64], rows: int, columns: int) -> Floats:
-    """`Maps.samples` of a window at each (row, column) of (bands, height, width) values.
-
-    A window's rows are a cache line or two, too short for NumPy's strided copy to be quick.
-    """
-    bands, height, width = values.shape
-    out = np.empty((len(corners), bands, rows * columns), np.float32)
-    for band in range(bands):
-        for row in range(rows):
-            for n in range(len(corners)):
-                start = (band * height + corners[n, 0] + row) * width + corners[n, 1]
-                source = ahead(pointer(values), start)
-                to = ahead(pointer(out), ((n * bands + band) * rows + row) * columns)
-                for i in range(0, columns - 7, 8):
-                    store(to, i, load(source, i, 8))
-                for i in range(columns // 8 * 8, columns):
-                    to[i] = source[i]
-    return out
 
 
 def _is_blank(pixels: Array, valid: Mask | None) -> bool:
