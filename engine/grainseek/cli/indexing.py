@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from grainseek.cli.arguments import Json, numbers
-from grainseek.cli.output import announce_compiling, print_json, progress_bar
+from grainseek.cli.output import announce_compiling, counted, print_json, progress_bar, say
 from grainseek.cli.reports import say_problems, say_summary
 
 
@@ -66,15 +66,15 @@ def index(
     given = {name: value for name, value in asked.items() if value is not None}
     announce_compiling()
     with Index(open_or_create(index, folders or [], given)) as opened:
-        with progress_bar() as progress:
-            report = opened.sync(
-                *folders or [],
-                meta=meta,
-                prune=prune,
-                workers=workers,
-                scheduler=scheduler,
-                progress=progress,
-            )
+        how: dict[str, Any] = {"workers": workers, "scheduler": scheduler}
+        try:
+            with progress_bar() as progress:
+                report = opened.sync(
+                    *folders or [], meta=meta, prune=prune, progress=progress, **how
+                )
+        except KeyboardInterrupt:
+            say(f"Stopped with {counted(len(opened), 'image')} stored. Run it again to go on.")
+            raise typer.Exit(130) from None
         say_problems(report)
         say_summary(report, len(opened))
         if json:
