@@ -33,7 +33,9 @@ ADDING, ADDED, REMOVING, REMOVED, COMMITS, RETRAINED = range(6)
 
 def write(path, passing, marks, stop, retrain_every):
     """Key `cN` holds `passing[N % len(passing)]`. The marks bracket every commit."""
-    index, trained = Index.open(path, writable=True), time.monotonic()
+    index = Index.open(path, writable=True)
+    index.warmup()
+    trained = time.monotonic()
     while not stop.wait(0.5):
         new = np.arange(marks[ADDED], marks[ADDED] + STEP)
         marks[ADDING] += STEP
@@ -115,20 +117,25 @@ def soak(args, path):
 
     with server(path) as (pid, port, said), ThreadPoolExecutor(args.clients) as pool:
         writer.start()
-        began, megabytes = time.monotonic(), []
+        while writer.is_alive() and not marks[COMMITS]:
+            time.sleep(0.1)
+        began, megabytes, watched = time.monotonic(), [], psutil.Process(pid)
+        processor = -sum(watched.cpu_times()[:2])
         clients = pool.map(client, range(args.clients))
         try:
             for tenth in range(1, 11):
                 time.sleep(max(0, began + args.seconds * tenth / 10 - time.monotonic()))
-                memory = psutil.Process(pid).memory_info()
+                memory = watched.memory_info()
                 megabytes.append(round((memory.rss - memory.shared) / 1e6))
         finally:
             stop.set()
+        processor += sum(watched.cpu_times()[:2])
         results = list(clients)
         writer.join()
     outcomes = sum((own for own, _ in results), Counter())
     print(f"{args.clients} clients, {args.seconds:g} s, {method.name}: {dict(outcomes)}")
     print(f"recall through the shortlist: {np.mean([r for _, own in results for r in own]):.4f}")
+    print(f"the server used {processor / args.seconds:.0%} of a core")
     print(f"the writer: {marks[COMMITS]} commits, {marks[RETRAINED]} retrainings")
     print(f"the server's private memory after each tenth, MB: {megabytes}")
     print(*said, sep="", end="")

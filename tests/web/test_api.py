@@ -75,6 +75,8 @@ def test_regions_folders_forms_and_keys(client, index, photos):
         ("", b"not an image", 422, "the upload: not an image"),
         ("", UPLOAD[:900], 422, "cut short"),
         ("k=0", UPLOAD, 400, "k: "),
+        ("k=1&k=2", UPLOAD, 400, "twice"),
+        ("%ff=1", UPLOAD, 400, ": "),
         ("k=1001", UPLOAD, 400, "k: "),
         ("min_score=nan", UPLOAD, 400, "min_score"),
         ("wehre=lot=1", UPLOAD, 400, "wehre"),

@@ -2,21 +2,18 @@
 
 import asyncio
 import json
-from collections.abc import AsyncIterator, Callable, Coroutine
+import re
+from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from importlib.metadata import version
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
-from urllib.parse import parse_qsl
+from typing import Any, TypeVar
 
-from fastapi import FastAPI, Query, Request, Response
-from fastapi.exceptions import RequestValidationError
+from fastapi import FastAPI, Request, Response
 from fastapi.responses import FileResponse
-from fastapi.routing import APIRoute
 from fastapi.staticfiles import StaticFiles
 from prometheus_client import CollectorRegistry, Gauge, ProcessCollector, generate_latest
-from starlette.datastructures import QueryParams
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
@@ -36,7 +33,6 @@ _FILE = {"type": "string", "format": "binary"}
 _FILES = {"type": "array", "items": _FILE}
 _FORM = {"type": "object", "properties": {"image": _FILE, "like": _FILES, "unlike": _FILES}}
 _BODY = {"application/octet-stream": {"schema": _FILE}, "multipart/form-data": {"schema": _FORM}}
-_UPLOAD: dict[str, Any] = {"openapi_extra": {"requestBody": {"content": _BODY}}}
 _JPEG: dict[str, Any] = {
     "response_class": Response,
     "responses": {200: {"content": {"image/jpeg": {}}}},
@@ -62,12 +58,7 @@ def create_app(index: Index, policy: Policy = Policy()) -> FastAPI:  # noqa: B00
         request: Request, work: Callable[[Uploads], T], pool: ThreadPoolExecutor = readers
     ) -> T:
         uploads = await _uploads(request)
-
-        def checked() -> T:
-            uploads.check(policy.megapixels)
-            return work(uploads)
-
-        return await run(checked, pool)
+        return await run(lambda: work(uploads.checked(policy.megapixels)), pool)
 
     app = FastAPI(
         title="Grainseek",
@@ -76,27 +67,29 @@ def create_app(index: Index, policy: Policy = Policy()) -> FastAPI:  # noqa: B00
         docs_url=None,  # FastAPI's own pages load their scripts from other hosts
         redoc_url=None,
         lifespan=lifespan,
+        telemetry={"auto_configure": False},  # the server opens no connection of its own
         responses={"4XX": {"model": schema.Problem}, 503: {"model": schema.Problem}},
     )
-    app.router.route_class = _Route
     registry = CollectorRegistry()
     ProcessCollector(registry=registry)
     Gauge("grainseek_images", "Images in the index", registry=registry).set_function(index.__len__)
     app.add_middleware(Guards, policy=policy, slots=slots, registry=registry)
-    for kind in (GrainseekError, HTTPException, RequestValidationError, ClientDisconnect):
+    for kind in (GrainseekError, HTTPException, ClientDisconnect):
         app.add_exception_handler(kind, _explain)
 
-    @app.post("/api/search", response_model=schema.Hits, **_UPLOAD)
-    async def search(request: Request, asked: Annotated[schema.Search, Query()]) -> Response:
+    @app.post("/api/search", response_model=schema.Hits, **_takes(schema.Search, upload=True))
+    async def search(request: Request) -> Response:
         """Search from an image, sent as the body or as a form's file `image`.
 
         A form may also have files named `like` and `unlike`.
         """
+        asked = schema.Search.of(request)
         return Json(await with_uploads(request, lambda up: service.search(index, asked, up)))
 
-    @app.get("/api/search", response_model=schema.Hits)
-    async def search_by_key(asked: Annotated[schema.Search, Query()]) -> Response:
+    @app.get("/api/search", response_model=schema.Hits, **_takes(schema.Search))
+    async def search_by_key(request: Request) -> Response:
         """Search from an indexed image. `region`, `any_rotation` and `any_scale` need its file."""
+        asked = schema.Search.of(request)
         return Json(await run(lambda: service.search(index, asked, Uploads())))
 
     @app.get("/api/info", response_model=dict[str, Any])
@@ -105,17 +98,19 @@ def create_app(index: Index, policy: Policy = Policy()) -> FastAPI:  # noqa: B00
         limits = {"max_megabytes": policy.megabytes, "max_megapixels": policy.megapixels}
         return Json({**await run(index.info), "writable": index.store.writable, **limits})
 
-    @app.get("/api/images", response_model=schema.Page)
-    async def list_images(asked: Annotated[schema.Browse, Query()]) -> Response:
+    @app.get("/api/images", response_model=schema.Page, **_takes(schema.Browse))
+    async def list_images(request: Request) -> Response:
         """The collection, a page at a time, oldest first."""
+        asked = schema.Browse.of(request)
         return Json(await run(lambda: service.browse(index, asked)))
 
-    @app.get("/api/thumbnail", **_JPEG)
-    async def thumbnail(asked: Annotated[schema.Thumbnail, Query()]) -> Response:
+    @app.get("/api/thumbnail", **_JPEG, **_takes(schema.Thumbnail))
+    async def thumbnail(request: Request) -> Response:
         """An indexed file, upright. The header `Image-Box` says what it shows of the original."""
+        asked = schema.Thumbnail.of(request)
         return _picture(await run(lambda: service.thumbnail(index, asked)))
 
-    @app.post("/api/preview", **_JPEG, **_UPLOAD)
+    @app.post("/api/preview", **_JPEG, **_takes(schema.Parameters, upload=True))
     async def preview(request: Request) -> Response:
         """An upload as the index reads it, in a format that a browser shows. It is not kept."""
 
@@ -124,23 +119,26 @@ def create_app(index: Index, policy: Policy = Policy()) -> FastAPI:  # noqa: B00
 
         return _picture(await with_uploads(request, render))
 
-    @app.post("/api/heatmap", **_JPEG, **_UPLOAD)
-    async def heatmap(request: Request, asked: Annotated[schema.Heat, Query()]) -> Response:
+    @app.post("/api/heatmap", **_JPEG, **_takes(schema.Heat, upload=True))
+    async def heatmap(request: Request) -> Response:
         """An indexed file, glowing where the uploaded sample's texture occurs."""
+        asked = schema.Heat.of(request)
         return _picture(await with_uploads(request, lambda up: service.heat(index, asked, up)))
 
-    @app.get("/api/heatmap", **_JPEG)
-    async def heatmap_by_key(asked: Annotated[schema.Heat, Query()]) -> Response:
+    @app.get("/api/heatmap", **_JPEG, **_takes(schema.Heat))
+    async def heatmap_by_key(request: Request) -> Response:
         """The same, with an indexed file, or a `region` of one, as the sample."""
+        asked = schema.Heat.of(request)
         return _picture(await run(lambda: service.heat(index, asked, Uploads())))
 
     def check_writable() -> None:
         if not index.store.writable:
             raise HTTPException(403, "this server is read-only. Start it with --writable.")
 
-    @app.put("/api/images", status_code=204, **_UPLOAD)
-    async def add(request: Request, asked: Annotated[schema.Addition, Query()]) -> None:
+    @app.put("/api/images", status_code=204, **_takes(schema.Addition, upload=True))
+    async def add(request: Request) -> None:
         """Add an image's signature, replacing any with that key. Needs `--writable`."""
+        asked = schema.Addition.of(request)
         check_writable()
         try:
             meta = json.loads(asked.meta)
@@ -148,9 +146,10 @@ def create_app(index: Index, policy: Policy = Policy()) -> FastAPI:  # noqa: B00
             raise UsageError(f"meta: not JSON: {error}") from None
         await with_uploads(request, lambda up: index.add(asked.key, up.required(), meta), writer)
 
-    @app.delete("/api/images", status_code=204)
-    async def remove(asked: Annotated[schema.Named, Query()]) -> None:
+    @app.delete("/api/images", status_code=204, **_takes(schema.Named))
+    async def remove(request: Request) -> None:
         """Take an image out of the index. No file is deleted. Needs `--writable`."""
+        asked = schema.Named.of(request)
         check_writable()
         await run(lambda: index.remove(asked.key), writer)
 
@@ -180,24 +179,20 @@ def create_app(index: Index, policy: Policy = Policy()) -> FastAPI:  # noqa: B00
     return app
 
 
-class _Route(APIRoute):
-    """Keeps the bytes of a key that is not UTF-8, which Starlette would replace."""
-
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        handle = super().get_route_handler()
-
-        async def handler(request: Request) -> Response:
-            text = request.scope["query_string"].decode(errors="surrogateescape")
-            pairs: Any = parse_qsl(text, keep_blank_values=True, errors="surrogateescape")
-            request._query_params = QueryParams(pairs)
-            return await handle(request)
-
-        return handler
+def _takes(model: type[schema.Parameters], upload: bool = False) -> dict[str, Any]:
+    """A route's input, for the OpenAPI document."""
+    about = model.model_json_schema()
+    parameters = [
+        {"name": name, "in": "query", "required": name in about.get("required", ()), "schema": own}
+        for name, own in about["properties"].items()
+    ]
+    body = {"requestBody": {"content": _BODY}} if upload else {}
+    return {"openapi_extra": {"parameters": parameters, **body}}
 
 
 async def _uploads(request: Request) -> Uploads:
     if not request.headers.get("content-type", "").startswith("multipart/"):
-        return Uploads(await request.body())
+        return Uploads(await request.body() or None)
     files: dict[str, list[bytes]] = {"image": [], "like": [], "unlike": []}
     async with request.form(max_files=1 + 2 * schema.MOST_EXAMPLES, max_fields=16) as form:
         for name, part in form.multi_items():
@@ -207,7 +202,7 @@ async def _uploads(request: Request) -> Uploads:
                     "`unlike`. Options go in the address."
                 )
             files[name].append(await part.read())
-    return Uploads(b"".join(files["image"]), files["like"], files["unlike"])
+    return Uploads(b"".join(files["image"]) or None, files["like"], files["unlike"])
 
 
 def _picture(rendered: Rendered) -> Response:
@@ -217,12 +212,9 @@ def _picture(rendered: Rendered) -> Response:
 
 async def _explain(_: Request, error: Exception) -> Response:
     """Every failure is `{"detail": "one sentence"}`."""
-    if isinstance(error, RequestValidationError):
-        causes = (f"{'.'.join(map(str, e['loc'][1:]))}: {e['msg']}" for e in error.errors())
-        error = UsageError("; ".join(causes))
-    elif isinstance(error, ClientDisconnect):
+    if isinstance(error, ClientDisconnect):
         error = UsageError("the upload was cut short")
     if not isinstance(error, HTTPException):
         status = next((code for kind, code in _STATUS.items() if isinstance(error, kind)), 500)
-        error = HTTPException(status, str(error).replace("<bytes>", "the upload"))
+        error = HTTPException(status, re.sub("^<(bytes|array)>", "the upload", str(error)))
     return refusal(error)

@@ -1,14 +1,18 @@
 """What the API takes and returns. The OpenAPI document is made from these."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
+from urllib.parse import parse_qsl
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+from starlette.requests import Request
 
+from grainseek.errors import UsageError
 from grainseek.images import Box
 from grainseek.search.options import Options
 
 MOST_EXAMPLES = 16
 BOX = r"[0-9]{1,9}(?:,[0-9]{1,9}){3}"
+_KEEP = "surrogateescape"
 
 
 def _no_nul(text: str) -> str:
@@ -30,6 +34,21 @@ def box_of(text: str | None) -> Box | None:
 
 class Parameters(BaseModel):
     model_config = ConfigDict(extra="forbid")  # a misspelled filter must not widen a search
+
+    @classmethod
+    def of(cls, request: Request) -> Self:
+        """FastAPI's own parsing takes longer than a search, and loses bytes that are not UTF-8."""
+        text, given = request.scope["query_string"].decode(errors=_KEEP), dict[str, Any]()
+        for name, value in parse_qsl(text, keep_blank_values=True, errors=_KEEP):
+            if name in cls.model_fields and cls.model_fields[name].default_factory:
+                given.setdefault(name, []).append(value)
+            elif given.setdefault(name, value) != value:
+                raise UsageError(f"{name}: given twice")
+        try:
+            return cls.model_validate(given)
+        except ValidationError as error:
+            causes = (f"{e['loc'][0] if e['loc'] else 'query'}: {e['msg']}" for e in error.errors())
+            raise UsageError("; ".join(causes)) from None
 
 
 class Sample(Parameters):

@@ -19,6 +19,7 @@ from grainseek.errors import MissingKeyError, UsageError
 from grainseek.families.block import Floats
 from grainseek.images import Box, Reading, Source
 from grainseek.images.plane import kept_box
+from grainseek.images.quick import small_bytes
 from grainseek.index import Index
 from grainseek.search.options import Hit
 from grainseek.search.queries import from_images, from_records
@@ -35,23 +36,29 @@ _HIT = [field.name for field in fields(Hit)]
 
 @dataclass(frozen=True)
 class Uploads:
-    image: bytes | None = None
-    like: Sequence[bytes] = ()
-    unlike: Sequence[bytes] = ()
+    image: Source | None = None
+    like: Sequence[Source] = ()
+    unlike: Sequence[Source] = ()
 
-    def check(self, megapixels: float) -> None:
-        """From the headers, before anything is decoded."""
-        for upload in (*([self.image] if self.image else []), *self.like, *self.unlike):
-            width, height = images.size(upload)
+    def checked(self, megapixels: float) -> "Uploads":
+        """A small, plain file is decoded at once. Any other is judged by its header first."""
+
+        def one(upload: Any) -> Source:
+            pixels = small_bytes(upload)
+            width, height = images.size(upload) if pixels is None else pixels.shape[1::-1]
             if width * height > megapixels * 1e6:
                 raise HTTPException(
                     413,
                     f"{width} x {height} pixels: an upload may have {megapixels:g} megapixels "
                     "at most. Send a part of it, or a smaller copy.",
                 )
+            return upload if pixels is None else pixels
 
-    def required(self) -> bytes:
-        if not self.image:
+        image = None if self.image is None else one(self.image)
+        return Uploads(image, [*map(one, self.like)], [*map(one, self.unlike)])
+
+    def required(self) -> Source:
+        if self.image is None:
             raise UsageError("send an image, as the body or as the form's file `image`")
         return self.image
 
@@ -68,7 +75,7 @@ def search(index: Index, asked: Search, uploads: Uploads) -> dict[str, Any]:
     with searcher.generation.snapshot() as snapshot:
         liked, unliked = ([_stored(snapshot, n) for n in ns] for ns in (asked.like, asked.unlike))
         changed = asked.region, asked.any_rotation, asked.any_scale, uploads.like, uploads.unlike
-        if asked.key is not None and not uploads.image and not any(changed):
+        if asked.key is not None and uploads.image is None and not any(changed):
             query = Query(_stored(snapshot, asked.key))
         else:
             source, region = sample(snapshot, asked, uploads)
@@ -102,7 +109,7 @@ def search(index: Index, asked: Search, uploads: Uploads) -> dict[str, Any]:
 
 def sample(snapshot: Snapshot, asked: Sample, uploads: Uploads) -> tuple[Source, Box | None]:
     """The pixels to search from."""
-    if (asked.key is None) == (not uploads.image):
+    if (asked.key is None) == (uploads.image is None):
         raise UsageError("either send an image, or give the `key` of an indexed one")
     if asked.key is None:
         return uploads.required(), box_of(asked.region)
