@@ -95,4 +95,4 @@ def _scaled(plane: Floats, side: int) -> Floats:
 
 
 def _rms(values: Floats) -> float:
-    return float(np.vdot(values, values) / values.size) ** 0.5
+    return float(np.sqrt(np.vdot(values, values) / values.size))

@@ -153,7 +153,7 @@ def _overlapped(snapshot: Snapshot, row: int) -> Ids:
     place = snapshot.places(np.array([row]))
     record = snapshot.record(int(place[0, 0]))
     ids = np.arange(record.first, record.first + record.count)
-    return ids[(ids == row) | _overlapping(place, snapshot.places(ids))[0]]
+    return ids.compress((ids == row) | _overlapping(place, snapshot.places(ids))[0])
 
 
 def _overlapping(a: NDArray[np.uint32], b: NDArray[np.uint32]) -> NDArray[np.bool_]:
