@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
-import lmdb.verify
 import numpy as np
 
 from grainseek_store import columns, shortlist
 from grainseek_store.errors import DamagedError
+from grainseek_store.pages import structural_fault
 from grainseek_store.records import id_bytes, key_hash, token
 from grainseek_store.snapshot import Snapshot
 from grainseek_store.state import Counts, State, advance
@@ -47,15 +47,13 @@ def _check_pages(generation: Generation) -> None:
     for _ in range(_TRIES):
         commit = env.info()["last_txnid"]
         try:
-            problems = lmdb.verify.verify(str(generation.path))
-        except lmdb.verify.VerifyError as error:
-            problems = [str(error)]
-        except FileNotFoundError:  # compacted meanwhile
+            fault = structural_fault(generation.path)
+        except FileNotFoundError:
             return
-        if not problems:
+        if not fault or not generation.path.exists():  # compacted meanwhile
             return
         if commit == env.info()["last_txnid"]:  # otherwise the pages moved under the walk
-            raise DamagedError(generation.path.parent, problems[0])
+            raise DamagedError(generation.path.parent, fault)
 
 
 def _owners(snapshot: Snapshot, progress: Progress) -> Any:

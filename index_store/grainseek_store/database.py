@@ -16,6 +16,7 @@ from xxhash import xxh3_64_digest
 from grainseek_store import layout
 from grainseek_store.errors import DamagedError, StoreError
 from grainseek_store.mounts import network_type
+from grainseek_store.pages import evident_fault
 
 TABLES = ("header", "blocks", "records", "keys", "removed", "columns", "folders")
 
@@ -61,8 +62,8 @@ class Database:
             mode=0o777,
             lib_version=0,
         )
-        if data.stat().st_size < extent(env):
-            raise DamagedError(self.path.parent, f"{self.path.name}/data.mdb is cut short")
+        if not create and (fault := evident_fault(env, self.path)):
+            raise DamagedError(self.path.parent, f"{self.path.name}/data.mdb is {fault}")
         env.reader_check()
         return env, {name: env.open_db(name.encode(), create=create) for name in TABLES}
 
@@ -106,11 +107,6 @@ def _can_lock(path: Path) -> bool:
         f"{path.parent}: another user may write to it, so a reader needs write access to "
         f"{path.name}/lock.mdb. Ask for that, or for a frozen copy from `grainseek publish`."
     )
-
-
-def extent(env: Any) -> int:
-    """How many bytes of the data file are in use."""
-    return int((env.info()["last_pgno"] + 1) * env.stat()["psize"])
 
 
 def _map_size() -> int:

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from grainseek_store.database import Database, extent
+from grainseek_store.database import Database
 from grainseek_store.errors import DamagedError
+from grainseek_store.pages import extent
 from grainseek_store.records import id_bytes
 from grainseek_store.rows import BLOCK_BYTES, TRAILER, Ids, rows_per_block
 

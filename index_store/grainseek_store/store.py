@@ -14,8 +14,9 @@ from typing import Any
 import lmdb
 
 from grainseek_store import layout
-from grainseek_store.database import Database, connect, explain, extent, refuse_network
+from grainseek_store.database import Database, connect, explain, refuse_network
 from grainseek_store.errors import DamagedError, StoreError
+from grainseek_store.pages import extent
 from grainseek_store.snapshot import Snapshot
 from grainseek_store.state import Counts, State, advance
 from grainseek_store.writer import Writer

@@ -1,4 +1,6 @@
 import contextlib
+import mmap
+import struct
 
 import numpy as np
 import pytest
@@ -39,6 +41,21 @@ def test_a_file_cut_short_is_an_error_and_stays_as_it_is(path, share, writable):
     with pytest.raises(DamagedError, match="Restore a backup"):
         Index.open(path, writable)
     assert data.read_bytes() == cut
+
+
+def test_what_lmdb_would_meet_in_silence_or_with_sigbus_is_an_error(path):
+    data = path / "generation-1/data.mdb"
+    sound = np.fromfile(data, np.uint8)
+    pages = sound.reshape(-1, mmap.PAGESIZE)
+    last_leaf = max(
+        i for i, page in enumerate(pages) if page[:12].tobytes() == struct.pack("<Q2xH", i, 2)
+    )
+    for page, place in ((0, 146), (1, 146), (last_leaf, 17)):  # two commits' numbers, and an offset
+        pages[page, place] ^= 0x80
+        sound.tofile(data)
+        with pytest.raises(DamagedError, match="altered"):
+            Index.open(path)
+        pages[page, place] ^= 0x80
 
 
 @pytest.mark.parametrize("name", ["GRAINSEEK", "generation-1/data.mdb"])

@@ -50,7 +50,7 @@ def compare(snapshot: Snapshot, walk: Walk, progress: Progress) -> Changes:
 
 def absent_folder(walk: Walk, folder: str) -> str | None:
     """The highest folder, at or above this one, that shows no image; None if this one does."""
-    highest = None
+    highest = folder if folder in walk.unreadable else None
     while folder not in walk.inhabited and any(is_within(folder, root) for root in walk.roots):
         highest, folder = folder, os.path.dirname(folder)
         if highest == folder:

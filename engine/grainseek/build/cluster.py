@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Generator, Iterable
+from concurrent.futures import CancelledError
 from typing import Any
 
 from grainseek.build.extract import Batch, extract
@@ -40,7 +41,7 @@ def on_cluster(
                     yield running.popleft().result()
             while running:
                 yield running.popleft().result()
-    except (OSError, ValueError, ImportError, KilledWorker) as error:
+    except (OSError, ValueError, ImportError, KilledWorker, CancelledError) as error:
         raise GrainseekError(
             f"scheduler {address}: {error}. Check that it runs, with workers that have Grainseek; "
             "a rerun goes on from here."
