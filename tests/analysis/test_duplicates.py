@@ -42,6 +42,8 @@ def test_resized_and_recompressed_copies_are_grouped_largest_first(photos, tile)
 def test_other_views_colors_and_defects_are_not_copies(photos):
     gravel = Image.open(photos / "gravel/gravel-1.png")
     Image.fromarray(np.roll(gravel, 8, axis=1)).save(photos / "shifted.png")
+    retaken = np.array(gravel) * 0.6 + np.roll(gravel, 4, axis=0) * 0.4 + 3
+    Image.fromarray(retaken.clip(0, 255).astype(np.uint8)).save(photos / "retaken.png")
     ImageOps.mirror(gravel).save(photos / "mirrored.png")
     ImageOps.colorize(gravel, "#100000", "#ffe8c0").save(photos / "dyed.png")
     ImageDraw.Draw(gravel).ellipse((60, 60, 70, 70), fill=0)

@@ -19,6 +19,8 @@ _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 
 # The most that resizing and recompressing were seen to leave, with room to spare.
 _DETAIL = 0.7  # of the picture's own fine detail; unrelated pictures differ by 1.4
+_CLEAR = 0.25  # of it, where the detail alone settles the matter
+_LIGHT = 1.2  # levels of 255, over broad areas, where it does not
 _LOCAL = 5.0  # times the difference in an ordinary block
 _TINT = 5.0  # levels of 255
 _SHADE = 1.5  # levels of 255, between sketches
@@ -63,6 +65,9 @@ def is_copy(a: str, b: str, reading: Reading) -> bool:
     first, second = (_scaled(_gray(picture), side) for picture in pictures)
     if not _same_detail(first, second):
         return False
+    # A second photo of the very same spot can agree this well too, but not in its light as well.
+    if not _same_detail(first, second, _CLEAR) and _rms(_scaled(first - second, 4)) > _LIGHT:
+        return False
     squares = np.square(first - second).reshape(_GRID, side // _GRID, _GRID, -1)
     blocks = np.sqrt(np.sort(squares.mean(axis=(1, 3)), axis=None))
     if blocks[-1] > _LOCAL * (blocks[3 * len(blocks) // 4] + 1):
@@ -70,8 +75,8 @@ def is_copy(a: str, b: str, reading: Reading) -> bool:
     return _rms(_colors(pictures[0]) - _colors(pictures[1])) <= _TINT
 
 
-def _same_detail(a: Floats, b: Floats) -> bool:
-    return _detail(a - b) <= _DETAIL * (_detail(a) + _detail(b)) / 2
+def _same_detail(a: Floats, b: Floats, share: float = _DETAIL) -> bool:
+    return _detail(a - b) <= share * (_detail(a) + _detail(b)) / 2
 
 
 def _detail(gray: Floats) -> float:

@@ -36,7 +36,7 @@ function details({ box, mirrored, angle, zoom = 1, meta }) {
   const fields = Object.entries(meta).map(
     ([name, value]) => `${name}: ${typeof value === "string" ? value : JSON.stringify(value)}`,
   );
-  const pose = [mirrored && "mirrored", angle && `turned ${angle}°`, zoom !== 1 && `${zoom.toFixed(2)}×`];
+  const pose = [mirrored && "mirrored", angle && `turned ${angle}°`, zoom !== 1 && `zoomed ${zoom.toFixed(2)}×`];
   return [box && `at ${box[0]}, ${box[1]}`, ...pose, ...fields].filter(Boolean).join(" · ");
 }
 
