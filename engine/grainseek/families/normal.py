@@ -134,4 +134,5 @@ class IfKnown:
 
     def embed(self, parameters: Floats, reference: Floats) -> Floats:
         known = parameters[:, 1:].clip(0, 1)
-        return (parameters[:, :1] - reference[0]) * known * np.float32((self.weight / 2) ** 0.5)
+        scale = (self.weight / 2) ** 0.5
+        return np.asarray((parameters[:, :1] - reference[0]) * known * scale, np.float32)

@@ -93,7 +93,7 @@ def fit(samples: Sequence[Floats], white_known: bool) -> Floats:
     shapes, alignment = _shapes(derivatives, mean[:, 0].astype(np.float32), units)
     usual_shape, shape_spread = normal.moments(shapes, derivatives.shape[2])
 
-    parts = [
+    parts: list[Floats | Doubles] = [
         mean / 255 if white_known else np.full_like(mean, 0.5),
         np.full_like(mean, white_known),
         _eased(second),
