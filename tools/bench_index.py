@@ -107,12 +107,10 @@ def resync(args):
         runs = [(seconds(walk), seconds(index.sync, folder)) for _ in range(3)]
     bare, ours = np.min(runs, axis=0)
     print(f"scandir and stat {bare:.3f} s; sync {ours:.3f} s, {ours / bare:.2f}x")
-    index_command(args, fresh(args), one := small_files(args, 1))
-    start, whole = (
-        min(index_command(args, *run, cores=2)[0] for _ in range(3))
-        for run in ((args.work / "bench.idx", one), (path, folder))
-    )
-    print(f"the command {whole:.2f} s; on one file {start:.2f} s")
+    (empty := args.work / "empty").mkdir(exist_ok=True)
+    runs = [[index_command(args, path, f, cores=2)[0] for f in (empty, folder)] for _ in range(3)]
+    start, whole = np.min(runs, axis=0)
+    print(f"the command {whole:.2f} s; its start-up, on an empty folder, {start:.2f} s")
 
 
 def cluster(args):
@@ -179,7 +177,7 @@ def tiles(args):
                     Image.fromarray(picture).save(folder / f"{i}.{args.format}", compress_level=1)
         runs = [
             (built(args, one, tile=tile), built(args, many), seconds(method.signatures, crops))
-            for _ in range(2)
+            for _ in range(3)
         ]
         shared, files, arrays = np.min(runs, axis=0)
         print(

@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, starmap
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,7 +37,7 @@ def compare(snapshot: Snapshot, walk: Walk, progress: Progress) -> Changes:
     fresh: list[Found] = []
     files = iter(walk)
     while some := list(islice(files, _STEP)):
-        now = np.array([stamp(*file) for file in some], np.uint64)
+        now = np.fromiter(starmap(stamp, some), np.uint64, len(some))
         places = np.searchsorted(stamps, now)
         same = stamps[places] == now
         seen[places[same]] = True

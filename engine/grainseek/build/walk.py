@@ -29,11 +29,11 @@ def cause_of(error: OSError) -> str:
     return (error.strerror or str(error)).lower()
 
 
-def _is_image(entry: os.DirEntry[str]) -> bool:
+def _is_image(path: str) -> bool:
     from grainseek.images import size
 
     try:
-        return entry.name[0] != "." and entry.is_file() and bool(size(entry.path))
+        return os.path.isfile(path) and bool(size(path))
     except ImageError:
         return False
 
@@ -56,49 +56,51 @@ class Walk:
         waiting = deque(reversed(self.roots))
         while waiting:
             folder = waiting.pop()
+            inner: list[tuple[str, bool]] = []
             try:
-                status = os.stat(folder)
-                if (status.st_dev, status.st_ino) in seen and status.st_ino:
-                    continue
-                seen.add((status.st_dev, status.st_ino))
-                with os.scandir(folder) as listing:
-                    entries = {entry.name: entry for entry in listing}
+                # Through the folder's descriptor, a stat need not resolve the whole path again.
+                descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+                try:
+                    status = os.fstat(descriptor)
+                    if (status.st_dev, status.st_ino) in seen and status.st_ino:
+                        continue
+                    seen.add((status.st_dev, status.st_ino))
+                    entries = {entry.name: entry for entry in os.scandir(descriptor)}
+                    if POINTER not in entries and WRITE_LOCK not in entries:
+                        yield from self._files(folder, entries, inner)
+                finally:
+                    os.close(descriptor)
             except OSError as error:
                 self.unreadable[folder] = cause_of(error)
-                continue
-            if POINTER in entries or WRITE_LOCK in entries:
-                continue
-            inner: list[os.DirEntry[str]] = []
-            yield from self._files(folder, entries, inner)
-            waiting.extend(entry.path for entry in reversed(inner) if not entry.is_symlink())
-            waiting.extendleft(e.path for e in inner if e.is_symlink() and not self._loops(e.path))
+            waiting.extend(path for path, is_link in reversed(inner) if not is_link)
+            waiting.extendleft(path for path, is_link in inner if is_link and not _loops(path))
 
     def _files(
-        self, folder: str, entries: dict[str, os.DirEntry[str]], inner: list[os.DirEntry[str]]
+        self, folder: str, entries: dict[str, os.DirEntry[str]], inner: list[tuple[str, bool]]
     ) -> Iterator[tuple[str, int, int]]:
-        inhabited = False
+        inhabited, below = False, os.path.join(folder, "")
         for name in sorted(entries):
-            entry = entries.pop(name)  # it keeps its stat, which is large
+            entry, path = entries.pop(name), below + name  # an entry keeps its stat, which is large
             suffix = name[name.rfind(".") :].lower() if "." in name else ""
             try:
                 if entry.is_dir():
                     if name[0] != "." and name not in _NEVER_IMAGES:
-                        inner.append(entry)
-                elif suffix not in SUFFIXES and not (suffix in _VAGUE and _is_image(entry)):
+                        inner.append((path, entry.is_symlink()))
+                elif suffix not in SUFFIXES and not (suffix in _VAGUE and _is_image(path)):
                     self.ignored[suffix] += name[0] != "."
                 elif name[:2] != "._":
                     status = entry.stat()
                     if not stat.S_ISREG(status.st_mode):
                         raise OSError(errno.EINVAL, "not a regular file")
                     inhabited = True
-                    yield entry.path, status.st_size, status.st_mtime_ns
+                    yield path, status.st_size, status.st_mtime_ns
             except OSError as error:
-                self.unreadable[entry.path] = cause_of(error)
+                self.unreadable[path] = cause_of(error)
         while inhabited and folder not in self.inhabited:
             self.inhabited.add(folder)
             folder = os.path.dirname(folder)
 
-    def _loops(self, link: str) -> bool:
-        """Whether a link leads back up, from where the walk would spill into other folders."""
-        target = os.path.realpath(link)
-        return is_within(os.path.realpath(os.path.dirname(link)), target)
+
+def _loops(link: str) -> bool:
+    """Whether a link leads back up, from where the walk would spill into other folders."""
+    return is_within(os.path.realpath(os.path.dirname(link)), os.path.realpath(link))

@@ -18,8 +18,8 @@ from grainseek_store.jit import kernel
 
 Corners = NDArray[np.int64]  # (windows, 2): x and y, on the grid of every map
 
-_STRIP_PIXELS = 1_100_000
-_FIT_PIXELS = 4 * 128 * 128  # of the windows fitted in one call, which keeps their samples in cache
+_STRIP_PIXELS = 520_000
+_FIT_PIXELS = 8 * 128 * 128  # of the windows fitted in one call, which keeps their samples in cache
 
 
 class Strip(NamedTuple):
