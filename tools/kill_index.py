@@ -12,6 +12,7 @@ import shutil
 import signal
 import time
 from collections import Counter
+from itertools import cycle, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +22,7 @@ from grainseek import Index
 from grainseek.build import commits, extract, tiles
 from grainseek.search.shortlist import upkeep
 
+STAGES = ["create", "sync", "train", "remove", "compact", "publish", "done"]
 HASTE = (
     (commits, "SECONDS", 0),
     (extract, "LARGE", 50_000),
@@ -34,6 +36,11 @@ def rows_of(index):
     return sorted(zip(rows.keys, rows.boxes.tolist(), map(bytes, rows.signatures), strict=True))
 
 
+def live(index):
+    with index.store.generation.snapshot() as snapshot:
+        return snapshot.counts.live_rows
+
+
 def write(work, name, told):
     """`told` hears of each stage, and of the number of rows after each commit of a sync."""
     path = work / name
@@ -41,7 +48,9 @@ def write(work, name, told):
     exists = (path / "GRAINSEEK").exists()
     index = Index.open(path, writable=True) if exists else Index.create(path, "nwst", tile=32)
     told("sync")
-    index.sync(work / "images", progress=lambda *_: told(index.info()["signatures"]))
+    with index.bulk():
+        index.sync(work / "images", progress=lambda *_: told(live(index)))
+        told("train")
     told("remove")
     index.add_signatures(["passing"], index.export(index.keys()[:1]).signatures[:1])
     index.remove("passing")
@@ -52,8 +61,8 @@ def write(work, name, told):
     told("done")
 
 
-def killed(work, after):
-    """Run a writer for so many seconds. Returns what it told."""
+def killed(work, stage, delay):
+    """Kill a writer so many seconds after it reaches a stage. Returns what it told."""
     ours, theirs = os.pipe()
     if not (child := os.fork()):
         try:
@@ -61,11 +70,16 @@ def killed(work, after):
         finally:
             os._exit(1)
     os.close(theirs)
-    time.sleep(after)
-    os.kill(child, signal.SIGKILL)
-    status = os.waitpid(child, 0)[1]
+    words = []
     with open(ours) as pipe:
-        words = pipe.read().split()
+        for line in pipe:
+            words.append(line.strip())
+            if words[-1] in STAGES[STAGES.index(stage) :]:
+                break
+        time.sleep(delay)
+        os.kill(child, signal.SIGKILL)
+        status = os.waitpid(child, 0)[1]
+        words += pipe.read().split()
     assert os.WIFSIGNALED(status) or words[-1] == "done", f"the writer failed after {words[-1]}"
     return words
 
@@ -78,14 +92,20 @@ def run(work, kills, seed=0):
         Image.fromarray(rng.integers(256, size=(side, side), dtype=np.uint8)).save(
             work / f"images/{i}.png"
         )
-    write(work, "warm-up", lambda _: None)
-    start = time.monotonic()
-    write(work, "whole", lambda _: None)
-    duration, expected = time.monotonic() - start, rows_of(Index.open(work / "whole"))
-    stages, kept = Counter(), 0
-    while stages.total() < kills:
-        words = killed(work, rng.uniform(0, 1.3 * duration) * (1 - 0.7 * kept / len(expected)))
-        stage = next((word for word in reversed(words) if word.isalpha()), "create")
+    for name in ("warm-up", "whole"):
+        began = {}
+        write(work, name, lambda word, at=began: at.setdefault(word, time.monotonic()))
+    lasts = {stage: began[after] - began[stage] for stage, after in pairwise(STAGES)}
+    lasts["sync"] /= 3  # three kills a round share it
+    expected, stages, kept = rows_of(Index.open(work / "whole")), Counter(), 0
+    for aim in cycle(["create", "sync", "sync", *STAGES[1:-1]]):
+        if stages.total() == kills:
+            break
+        if aim == "create":
+            kept = 0
+            shutil.rmtree(work / "victim", ignore_errors=True)
+        words = killed(work, aim, rng.uniform(0, lasts[aim]))
+        stage = next(word for word in reversed(words) if word in STAGES)
         stages[stage] += stage != "done"
         if stage == "create" and not (work / "victim/GRAINSEEK").exists():
             continue
@@ -99,9 +119,6 @@ def run(work, kills, seed=0):
         if (work / "victim-copy/GRAINSEEK").exists():
             assert rows_of(Index.open(work / "victim-copy")) == expected
         kept = len(rows)
-        if stage == "done":
-            kept = 0
-            shutil.rmtree(work / "victim")
     write(work, "victim", lambda _: None)
     assert rows_of(Index.open(work / "victim")) == expected
     return +stages
@@ -114,5 +131,6 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     for module, name, value in HASTE:
         setattr(module, name, value)
+    os.environ["OMP_NUM_THREADS"] = "1"  # OpenMP's threads do not survive a fork
     fell = run(arguments.work.resolve(), arguments.kills)
     print(f"{fell.total()} kills, nothing lost:", dict(fell))

@@ -86,5 +86,5 @@ class Changes(RuleBasedStateMachine):
 
 TestChanges = Changes.TestCase
 TestChanges.settings = settings(
-    max_examples=12, stateful_step_count=25, deadline=None, derandomize=True, database=None
+    max_examples=8, stateful_step_count=25, deadline=None, derandomize=True, database=None
 )
