@@ -5,6 +5,7 @@ python tools/bench_service.py INDEX FOLDER_OF_QUERY_IMAGES
 
 import argparse
 import json
+import multiprocessing
 import statistics
 import subprocess
 import sys
@@ -50,9 +51,27 @@ def threads(name, search, queries):
         with ThreadPoolExecutor(count) as pool:
             list(pool.map(lambda _: [*map(search, queries)], range(2)))
 
-    best = race({1: lambda: on(1), 2: lambda: on(2)})
-    one, two = (2 * len(queries) / best[count] for count in (1, 2))
-    print(f"{name}: {one:.0f} a second on one thread, {two:.0f} on two: {two / one:.2f}x")
+    def forked():
+        """The machine's ceiling: the same work with no GIL to share."""
+        for pipe in pipes:
+            pipe.send(True)
+        for pipe in pipes:
+            pipe.recv()
+
+    def child(pipe):
+        while pipe.recv():
+            pipe.send(len([*map(search, queries)]))
+
+    context = multiprocessing.get_context("fork")
+    pipes, ends = zip(context.Pipe(), context.Pipe(), strict=True)
+    for end in ends:
+        context.Process(target=child, args=(end,), daemon=True).start()
+    best = race({1: lambda: on(1), 2: lambda: on(2), "forked": forked}, rounds=5)
+    for pipe in pipes:
+        pipe.send(False)
+    one, two, apart = (2 * len(queries) / seconds for seconds in best.values())
+    print(f"{name}: {one:.0f} a second on one thread, {two:.0f} on two: {two / one:.2f}x", end="")
+    print(f" (two processes: {apart / one:.2f}x)")
 
 
 def overhead(name, direct, over_http, queries):
@@ -71,12 +90,14 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("index")
     parser.add_argument("queries", type=Path)
+    parser.add_argument("--count", type=int, default=30)
     args = parser.parse_args()
-    index, images = Index.open(args.index), query_images(args.queries, 50)
+    index, images = Index.open(args.index), query_images(args.queries, args.count)
     index.warmup()
     keys = [index.search(image)[0].key for image in images]
     print(f"{len(index):,} images, {index.method.name}; {index.info()['search']}")
     threads("by image", index.search, images)
+    threads("by key, exact", lambda key: index.search_key(key, exact=True), keys[:10])
     threads("by key", index.search_key, 4 * keys)
     with server(args.index) as (_, port, _):
         connection = HTTPConnection("127.0.0.1", port)
