@@ -1,8 +1,12 @@
 """The same extraction on a Dask cluster. Workers read the files; only the caller writes."""
 
+import ctypes
+import os
+import threading
 from collections import deque
-from collections.abc import Generator, Iterable
+from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import CancelledError
+from contextlib import contextmanager
 from typing import Any
 
 from grainseek.build.extract import Batch, extract
@@ -15,7 +19,10 @@ from grainseek_store.store import Header
 _PATIENCE = 30  # seconds to wait for a first worker
 _AHEAD = 4  # batches for each of the cluster's threads
 
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
 _methods: dict[tuple[str, bytes], Method] = {}
+_running: set[int] = set()  # threads
 
 
 def on_cluster(
@@ -28,7 +35,8 @@ def on_cluster(
         raise GrainseekError("a scheduler needs Dask: pip install 'grainseek[cluster]'") from None
 
     try:
-        with Client(address, set_as_default=False, timeout=10) as client:
+        connect: Any = Client
+        with connect(address, set_as_default=False, timeout=10) as client:
             client.wait_for_workers(1, timeout=_PATIENCE)
             shared = client.submit(Header, header.width, header.settings, header.weights)
             running: deque[Any] = deque()
@@ -56,4 +64,27 @@ class _Job:
         key = str(header.settings), header.weights
         if key not in _methods:
             _methods[key] = method_of(header, "a worker")
-        return extract(_methods[key], Settings.from_dict(header.settings), self.files, alone=True)
+        settings = Settings.from_dict(header.settings)
+        with _reusing_memory():
+            return extract(_methods[key], settings, self.files, alone=True)
+
+
+@contextmanager
+def _reusing_memory() -> Iterator[None]:
+    """Suspend, while any job runs, the setting by which Dask makes glibc return freed memory.
+
+    With it, every image pays for its working memory again in page faults: a third of its time.
+    """
+    trim = os.environ.get("MALLOC_TRIM_THRESHOLD_", "")
+    mallopt = getattr(ctypes.CDLL(None), "mallopt", None) if trim.isdecimal() else None
+    if mallopt is None or "MALLOC_MMAP_THRESHOLD_" in os.environ:
+        yield
+        return
+    _running.add(threading.get_ident())
+    mallopt(_M_TRIM_THRESHOLD, 64 << 20), mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+    try:
+        yield
+    finally:
+        _running.discard(threading.get_ident())
+        if not _running:
+            mallopt(_M_TRIM_THRESHOLD, int(trim)), mallopt(_M_MMAP_THRESHOLD, 128 << 10)
