@@ -78,6 +78,15 @@ class Snapshot:
     def record(self, first: int) -> Record:
         return read_record(self.database, self.txn, first)
 
+    def records_of(self, firsts: Sequence[int]) -> list[Record]:
+        """`record` for several ids in one call, which other threads then interrupt less."""
+        keys, unseal = [*map(id_bytes, firsts)], self.database.unseal
+        values = dict(self.txn.cursor(self.database.handles[1]["records"]).getmulti(keys))
+        return [
+            unpack(first, unseal(key, values.get(key), "an image's record"))
+            for first, key in zip(firsts, keys, strict=True)
+        ]
+
     def find(self, key: str) -> Record | None:
         return find_record(self.database, self.txn, key)
 
