@@ -18,6 +18,7 @@ from grainseek_store.jit import inline, kernel
 
 SHAPES = (0.2, 10.0)
 _LOW, _HIGH = math.log(SHAPES[0]), math.log(SHAPES[1])
+_STEP = (_HIGH - _LOW) / 128  # of the embedding's tables
 
 
 def fit(samples: Floats) -> Floats:
@@ -111,17 +112,24 @@ class GGDs:
 
         They are the scale that is orthogonal to the shape, and the arc length along the shape.
         """
-        bands = len(self.weights)
-        place = (parameters[:, bands:].clip(_LOW, _HIGH) - _LOW) / _STEP
-        cell = place.astype(np.intp)
-        shift, arc = (t[cell] + (place - cell) * (t[cell + 1] - t[cell]) for t in _tables())
-        root = np.sqrt(self.weights / 2)
-        beta0 = np.exp(reference[bands:].clip(_LOW, _HIGH))
-        scale = (parameters[:, :bands] + shift) * (root * np.sqrt(beta0))
-        return np.concatenate([scale, arc * root], axis=1, dtype=np.float32)
+        return _embed(self.weights, np.ascontiguousarray(parameters), reference, *_tables())
 
 
-_STEP = (_HIGH - _LOW) / 128
+@kernel
+def _embed(
+    weights: Floats, parameters: Floats, reference: Floats, shifts: Floats, arcs: Floats
+) -> Floats:
+    bands, out = len(weights), np.empty(parameters.shape, np.float32)
+    for i in range(bands):
+        root = math.sqrt(weights[i] / 2)
+        unit = root * math.exp(min(max(reference[bands + i], _LOW), _HIGH) / 2)
+        for n in range(len(parameters)):
+            place = (min(max(parameters[n, bands + i], _LOW), _HIGH) - _LOW) / _STEP
+            cell, part = int(place), place % 1
+            shift = shifts[cell] + part * (shifts[cell + 1] - shifts[cell])
+            out[n, i] = (parameters[n, i] + shift) * unit
+            out[n, bands + i] = (arcs[cell] + part * (arcs[cell + 1] - arcs[cell])) * root
+    return out
 
 
 @cache

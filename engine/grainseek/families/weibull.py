@@ -6,6 +6,7 @@ holds 16 bands of one signature.
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -23,10 +24,11 @@ from grainseek.simd import (
     load_some,
     pointer,
     prefetch,
+    sqrt,
     store,
     total,
 )
-from grainseek_store.jit import kernel
+from grainseek_store.jit import inline, kernel
 
 SHAPES = (0.3, 50.0)
 _LOW, _HIGH = math.log(SHAPES[0]), math.log(SHAPES[1])
@@ -66,6 +68,11 @@ def _fit(samples: Floats, out: Floats) -> None:
     memory[0] = 0  # a last use, so that the memory outlives the pointer into it
 
 
+@inline
+def _log_shapes(run: Any, i: int, bands: int) -> Any:
+    return least(greatest(load_some(run, i, bands - i, full(0.0, 16)), _LOW), _HIGH)
+
+
 @kernel
 def _add_distances(
     weights: Floats, queries: Floats, offset: int, rows: Addresses, out: Floats
@@ -84,7 +91,7 @@ def _add_distances(
     for q in range(len(queries)):
         query = ahead(pointer(queries), q * queries.shape[1] + offset)
         for i in range(0, bands, 16):
-            log_k = least(greatest(load_some(query, bands + i, bands - i, zero), _LOW), _HIGH)
+            log_k = _log_shapes(ahead(query, bands), i, bands)
             store(work, 8 * i, load_some(query, i, bands - i, zero))
             store(work, 8 * i + 16, log_k)
             store(work, 8 * i + 32, exp(log_k))
@@ -94,7 +101,7 @@ def _add_distances(
             coming = ahead(pointer(rows[min(j + 3, len(rows) - 1)]), offset)
             for i in range(0, bands, 16):
                 at = ahead(work, 8 * i)
-                log_k = least(greatest(load_some(row, bands + i, bands - i, zero), _LOW), _HIGH)
+                log_k = _log_shapes(ahead(row, bands), i, bands)
                 rise = log_k - load(at, 16, 16)
                 store(at, 64, rise)
                 store(at, 80, exp(absolute(rise)))
@@ -138,9 +145,23 @@ class Weibulls:
         At the reference's shapes, the quantile ln scale + 0.42 / k would make the metric exact
         for near pairs. Further apart the upper tail rules, and a higher one ranks better.
         """
-        bands = len(self.weights)
-        log_k = parameters[:, bands:].clip(_LOW, _HIGH)
-        center = parameters[:, :bands] + 0.7 * np.exp(-log_k)
-        root = np.sqrt(self.weights / 2)
-        k0 = np.exp(reference[bands:].clip(_LOW, _HIGH))
-        return np.concatenate([center * (root * k0), log_k * (root * _SPREAD)], axis=1)
+        return _embed(self.weights, np.ascontiguousarray(parameters), reference)
+
+
+@kernel
+def _embed(weights: Floats, parameters: Floats, reference: Floats) -> Floats:
+    bands, zero = len(weights), full(0.0, 16)
+    memory = np.empty(parameters.size + 16, np.float32)  # a last vector spills past its row
+    out, usual = pointer(memory), ahead(pointer(reference), bands)
+    for n in range(len(parameters)):
+        row, to = ahead(pointer(parameters), 2 * bands * n), ahead(out, 2 * bands * n)
+        for half in range(2):
+            for i in range(0, bands, 16):
+                root = sqrt(load_some(pointer(weights), i, bands - i, zero) * 0.5)
+                log_k = _log_shapes(ahead(row, bands), i, bands)
+                if half:
+                    store(to, bands + i, log_k * root * _SPREAD)
+                else:
+                    center = load_some(row, i, bands - i, zero) + exp(0.0 - log_k) * 0.7
+                    store(to, i, center * root * exp(_log_shapes(usual, i, bands)))
+    return memory[: parameters.size].reshape(parameters.shape)

@@ -6,16 +6,19 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from grainseek_store.records import Meta
+from grainseek_store.rows import Ids
 from grainseek_store.snapshot import Snapshot
 
 PLACE = object()  # a grouping by boxes that do not overlap
 
 
-def distinct(snapshot: Snapshot, places: Sequence[Sequence[int]], by: object) -> Iterator[int]:
-    """The positions of the rows that each start a group. A place is (image, x, y, w, h)."""
-    if by == "none":
-        yield from range(len(places))
-    elif by is PLACE:
+def distinct(snapshot: Snapshot, ids: Ids, by: object) -> Iterator[int]:
+    """The positions of the rows that each start a group."""
+    if by == "none" or (by == "image" and snapshot.counts.images == snapshot.counts.live_rows):
+        yield from range(len(ids))
+        return
+    places = snapshot.places(ids).tolist()
+    if by is PLACE:
         yield from _apart(places)
     else:
         images: set[int] = set()

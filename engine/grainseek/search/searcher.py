@@ -63,9 +63,9 @@ class Searcher:
     def hits(self, snapshot: Snapshot, query: Query, ids: Ids, distances: Floats) -> list[Hit]:
         hits, scale = [], self.scale(snapshot)
         places, poses = snapshot.places(ids).tolist(), self._poses(snapshot, query, ids)
-        for place, distance, pose in zip(places, distances.tolist(), poses, strict=True):
-            image, x, y, w, h = place
-            record, box = snapshot.record(image), (x, y, w, h) if w else None
+        found = snapshot.records_of([place[0] for place in places]), places, distances.tolist()
+        for record, (_, x, y, w, h), distance, pose in zip(*found, poses, strict=True):
+            box = (x, y, w, h) if w else None
             turn = pose.angle, pose.zoom, pose.mirrored
             hits.append(Hit(record.key, distance, scale.score(distance), box, record.meta, *turn))
         return hits
@@ -88,8 +88,7 @@ class Searcher:
             if query.unlike is not None:
                 keep = distances < scan(snapshot, self.method, query.unlike, ids)
                 ids, distances = ids[keep], distances[keep]
-            places = snapshot.places(ids).tolist()
-            chosen = list(islice(grouping.distinct(snapshot, places, by), wanted))
+            chosen = list(islice(grouping.distinct(snapshot, ids, by), wanted))
             if last or len(chosen) == wanted:
                 break
             n *= 4

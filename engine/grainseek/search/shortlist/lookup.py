@@ -1,5 +1,6 @@
 """Searching through a shortlist: probe cells, rank their rows exactly, and widen while in doubt."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -20,6 +21,7 @@ DOUBT = 0.5
 # Costs, in exact `nwst` distances of a straight scan.
 _CALL, _CELL, _CODE, _CANDIDATE = 600, 10, 1 / 40, 2
 
+_AHEAD = 1.25  # how far a widening overshoots, so that it is mostly the last
 _MOST_EXTRA = 8
 _PLACED_AT_ONCE = 20_000
 
@@ -41,24 +43,15 @@ class _View:
     """By cell: how much of it is allowed."""
 
 
-class _Ring(NamedTuple):
-    """Cells around one of a query's signatures: those after the first `start`, up to `probes`."""
-
-    signature: int
-    start: int
-    probes: int
-
-
 class _Found(NamedTuple):
+    """One round of search for one of a query's signatures."""
+
     ids: Ids
     """FAISS's rows in its order, then the tail's."""
     distances: Floats
-    length: int
-    """How many rows were asked of FAISS."""
     listed: int
-    """How many it gave."""
+    """How many of them FAISS gave."""
     cells: Ids
-    """This ring's and all nearer ones."""
     more: bool
     """Whether there are cells beyond."""
 
@@ -85,46 +78,47 @@ class Lookup:
     ) -> tuple[Ids, Floats] | None:
         """The n nearest allowed rows, or None if scanning them all is the cheaper way."""
         shortlist, method, many = self.shortlist, self._method, max(n / 10, 1)
-        probes, length = int(effort.probes * many**0.4), max(int(effort.length * many**0.6), 4 * n)
+        first = Effort(int(effort.probes * many**0.4), max(int(effort.length * many**0.6), 4 * n))
         budget = float(allowed.rows * len(query))
-        if cost(shortlist, Effort(probes, length)) > allowed.rows:
+        if cost(shortlist, first) > allowed.rows:
             return None
         view, points = self._view(allowed), shortlist.space.points(method, query)
-        found: dict[_Ring, _Found] = {}
-        jobs = {_Ring(i, 0, probes): length for i in range(len(query))}
-        while jobs:
-            for ring, count in jobs.items():
-                one = slice(ring.signature, ring.signature + 1)
-                near, cells, more = self._cells(points[one], ring.probes, view)
-                new = slice(ring.start, None)
-                if (budget := budget - cost(shortlist, Effort(len(cells[new]), count))) < 0:
+        found: dict[int, _Found] = {}
+        efforts = dict.fromkeys(range(len(query)), first)
+        while efforts:
+            for i, now in efforts.items():
+                near, cells, more = self._cells(points[i : i + 1], now.probes, view)
+                if (budget := budget - cost(shortlist, Effort(len(cells), now.length))) < 0:
                     return None
-                ids = shortlist.nearest_codes(points[one], near[new], cells[new], count, view.bits)
-                rows = self._with_tail(ids, snapshot, cells[new], allowed)
-                distances = scan(snapshot, method, query[one], rows)
-                found[ring] = _Found(rows, distances, count, len(ids), cells, more)
+                ids = shortlist.nearest_codes(points[i], near, cells, now.length, view.bits)
+                rows = self._with_tail(ids, snapshot, cells, allowed)
+                distances = scan(snapshot, method, query[i : i + 1], rows)
+                found[i] = _Found(rows, distances, len(ids), cells, more)
             ids, distances = self._merge(snapshot, query, list(found.values()), n)
             ids, distances = shortlist.twins.expand(ids, distances, allowed.mask, n)
-            bar = distances[-1] if len(ids) == n else np.float32(np.inf)
+            bar = float(distances[-1]) if len(ids) == n else math.inf
             # A query that is far from everything gets more effort, whatever its hits look like.
-            extra = min(bar / effort.reach, _MOST_EXTRA) if len(ids) == n else np.inf
-            done, jobs = jobs, {}
-            for ring in done:
-                last = found[ring]
-                hits = np.flatnonzero(last.distances[: last.listed] <= bar)
-                deep = len(hits) and hits[-1] >= DOUBT * last.length
-                if last.listed == last.length and (deep or last.length < extra * length):
-                    jobs[ring] = 3 * last.length
-                outer = _Ring(ring.signature, len(last.cells), 2 * ring.probes)
-                wide = ring.probes < extra * probes or self._far(last, hits)
-                if wide and last.more and outer not in found:
-                    jobs[outer] = last.length
+            extra = min(_MOST_EXTRA, bar / effort.reach)
+            least = Effort(int(first.probes * extra**0.7), int(first.length * extra))
+            wider = {i: self._wider(now, found[i], bar, least) for i, now in efforts.items()}
+            efforts = {i: then for i, then in wider.items() if then}
         return ids, distances
 
-    def _far(self, found: _Found, hits: Ids) -> bool:
-        """Whether one of these hits lies in the outer cells."""
-        outer = found.cells[int(DOUBT * len(found.cells)) :]
-        return not set(self.shortlist.cells[found.ids[hits]].tolist()).isdisjoint(outer.tolist())
+    def _wider(self, now: Effort, found: _Found, bar: float, least: Effort) -> Effort | None:
+        """The effort that would put the hits so far beyond doubt, unless this one has."""
+        probes, length = least.probes, least.length
+        hits = np.flatnonzero(found.distances[: found.listed] <= bar)
+        if bar == math.inf:  # too few rows so far
+            probes, length = 2 * now.probes, 2 * now.length
+        elif len(hits):
+            cells = found.cells.tolist()
+            outmost = max(map(cells.index, self.shortlist.cells[found.ids[hits]].tolist()))
+            probes = max(probes, int(now.probes * outmost / len(cells) / DOUBT))
+            length = max(length, int(hits[-1] / DOUBT))
+        more_cells = probes > now.probes and found.more
+        if not (more_cells or length > now.length == found.listed):
+            return None
+        return Effort(max(int(probes * _AHEAD), now.probes), max(int(length * _AHEAD), now.length))
 
     def _merge(
         self, snapshot: Snapshot, query: Floats, found: list[_Found], n: int

@@ -110,7 +110,7 @@ class Shortlist:
         given = 1, at(point), count, at(cells), at(near), at(guesses), at(ids), False, options
         with shortlist_file.one_thread():
             self.index.search_preassigned_c(*given)
-        return ids[ids >= 0]
+        return ids if ids[-1] >= 0 else ids[ids >= 0]
 
 
 def save(generation: Generation, shortlist: Shortlist) -> None:
