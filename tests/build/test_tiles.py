@@ -91,6 +91,7 @@ def test_boxes_are_in_the_originals_pixels_at_any_level(tmp_path):
         file.write(half, subfiletype=1, tile=(64, 64))
     index = built(tmp_path / "idx", slide.parent, tile=128, level=1)
     assert index.search(half[128:256, 256:])[0].box == (512, 256, 256, 256)
+    assert index.search(slide, region=(512, 256, 256, 256))[0].box == (512, 256, 256, 256)
     heat = grainseek.heatmap(slide, slide, "nwst", region=(512, 256, 256, 256), tile=128, level=1)
     assert heat.best == (512, 256, 256, 256)
 

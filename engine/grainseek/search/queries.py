@@ -33,7 +33,15 @@ def from_images(
 
     def posed(source: Source, part: Sequence[int] | None = None) -> Variants:
         flags = {"any_rotation": any_rotation, "any_scale": any_scale}
-        return variants(method, source, settings.reading, region=part, tile=settings.tile, **flags)
+        return variants(
+            method,
+            source,
+            settings.reading,
+            region=part,
+            tile=settings.tile,
+            level=settings.level,
+            **flags,
+        )
 
     liked = [posed(image, region), *map(posed, like)]
     return Query(

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from grainseek.families.block import Floats
 from grainseek.images import MIN_SIDE, Picture, Reading, Source, read, surface, warp
+from grainseek.images.plane import level_zoom
 from grainseek.methods.base import Method
 
 # Half a turn is enough: subband magnitudes are the same upside down.
@@ -41,13 +42,17 @@ def variants(
     any_rotation: bool = False,
     any_scale: bool = False,
     tile: int | None = None,
+    level: int = 0,
 ) -> Variants:
     """The signatures of a query, which is scored by its least distance over them.
 
-    `tile` is the tile size of a tiled index. Its rows are at full resolution, so the query is too.
+    `tile` is the tile size of a tiled index. Its rows are at full resolution, so the query is too;
+    a pyramid is read at the `level` that the index tiles.
     """
     area = method.area if tile is None else None
-    picture = surface(read(source, reading, area=area, region=region))
+    picture = surface(
+        read(source, reading, area=area, region=region, zoom=level_zoom(source, level))
+    )
     room = method.area if tile is None else max(tile * tile, picture.width * picture.height)
     zooms = (*method.zooms, *(ANY_ZOOMS if any_scale else ()))
     sharper = None
