@@ -37,16 +37,14 @@ SAMPLE = Path(__file__).parents[1] / "examples" / "sample.png"
 class Corpus:
     def __init__(self, path, scratch):
         self.file, self.scratch = np.load(path), Path(scratch)
-        self.method, self.queries = (
-            grainseek.method(self.file["method"].item()),
-            self.file["queries"],
-        )
+        self.method = grainseek.method(self.file["method"].item())
+        self.queries = self.method.reweigh(self.file["queries"])  # the weights may be newer
         self.sizes = sorted({1000, 10_000, 100_000, len(self.file["sets"])})
         self.scratch.mkdir(exist_ok=True)
 
     @cached_property
     def rows(self):
-        return self.file["rows"]
+        return self.method.reweigh(self.file["rows"])
 
     def fresh(self, name):
         shutil.rmtree(self.scratch / str(name), ignore_errors=True)

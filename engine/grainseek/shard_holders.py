@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 from grainseek.errors import GrainseekError, ShardError, UsageError
 from grainseek.index import Index, PathLike
+from grainseek.scheduler import connect
 from grainseek.threads import cores, in_order
 from grainseek_store import layout
 from grainseek_store.store import Store
@@ -39,7 +40,7 @@ class Remote:
     def __init__(self, paths: Sequence[str], scheduler: Any, timeout: float) -> None:
         self.names, self._timeout, self._me = list(paths), timeout, secrets.token_hex(8)
         self._own = isinstance(scheduler, str)
-        self._client = _connect(scheduler, timeout) if self._own else scheduler
+        self._client = connect(scheduler, timeout) if self._own else scheduler
         self._workers: list[str] | None = None
 
     def ask(self, question: Callable[..., T], *args: Any, long: bool = False) -> list[T]:
@@ -97,19 +98,6 @@ class Remote:
                 self._client.run(_release, self._me, on_error="ignore", callback_timeout=5)
         if self._own:
             self._client.close()
-
-
-def _connect(address: str, timeout: float) -> Any:
-    try:
-        from distributed import Client
-    except ImportError:
-        raise GrainseekError(
-            'a scheduler needs an extra. In Grainseek\'s folder, run: pip install ".[cluster]"'
-        ) from None
-    try:
-        return Client(address, set_as_default=False, timeout=min(timeout, 10))
-    except (OSError, ValueError) as error:
-        raise ShardError(f"scheduler {address}: {error}. Check that it runs.") from None
 
 
 class _Opaque:

@@ -8,7 +8,8 @@ import hashlib
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import IO, Any
+from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -51,10 +52,9 @@ def read(generation: Generation) -> tuple[Arrays, Any] | None:
         return None
 
 
-def _digest(generation: Generation, file: IO[bytes]) -> bytes:
+def _digest(generation: Generation, file: Any) -> bytes:
     file.seek(8)
-    seeded: Any = lambda: xxh3_64(generation.id.encode())  # noqa: E731
-    return bytes(hashlib.file_digest(file, seeded).digest())  # type: ignore[arg-type]
+    return bytes(hashlib.file_digest(file, partial(xxh3_64, generation.id.encode())).digest())
 
 
 @contextmanager

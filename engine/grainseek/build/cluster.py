@@ -13,6 +13,7 @@ from grainseek.build.extract import Batch, extract
 from grainseek.build.walk import Found
 from grainseek.errors import GrainseekError
 from grainseek.methods.base import Method
+from grainseek.scheduler import connect
 from grainseek.settings import Settings, method_of
 from grainseek_store.store import Header
 
@@ -29,14 +30,11 @@ def on_cluster(
     address: str, header: Header, jobs: Iterable[list[Found]]
 ) -> Generator[Batch, None, None]:
     """Results in the order of the jobs. Dask runs a lost worker's batches again elsewhere."""
-    try:
-        from distributed import Client, KilledWorker
-    except ImportError:
-        raise GrainseekError("a scheduler needs Dask: pip install 'grainseek[cluster]'") from None
+    client = connect(address)
+    from distributed import KilledWorker
 
     try:
-        connect: Any = Client
-        with connect(address, set_as_default=False, timeout=10) as client:
+        with client:
             client.wait_for_workers(1, timeout=_PATIENCE)
             shared = client.submit(Header, header.width, header.settings, header.weights)
             running: deque[Any] = deque()

@@ -123,7 +123,5 @@ def _show(results: list["Result"], estimate: "Projection | None") -> None:
         minutes = estimate.build_seconds / 60
         took = f"{minutes:,.1f} minutes" if minutes < 120 else f"{minutes / 60:,.1f} hours"
         memory = f", {size_text(m)} a searching process" if (m := estimate.memory_bytes) else ""
-        disk = size_text(estimate.disk_bytes)
-        print(
-            f"\nEstimate for {estimate.images:,} such images: {took} to build, {disk} on disk{memory}."
-        )
+        print(f"\nEstimate for {estimate.images:,} such images:", end=" ")
+        print(f"{took} to build, {size_text(estimate.disk_bytes)} on disk{memory}.")

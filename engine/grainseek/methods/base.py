@@ -110,7 +110,7 @@ class Method:
 
 def addresses_of(rows: Floats) -> Addresses:
     """Where each row of a contiguous array lies. The caller keeps the array alive."""
-    return rows.ctypes.data + np.arange(len(rows), dtype=np.int64) * (4 * rows.shape[1])
+    return np.arange(len(rows), dtype=np.int64) * int(4 * rows.shape[1]) + int(rows.ctypes.data)
 
 
 def _batch_key(picture: Picture) -> object:

@@ -89,7 +89,7 @@ def _own_rows(snapshot: Snapshot, row: int) -> Ids:
     reach = min(500, snapshot.counts.live_rows // 20)
     image = int(snapshot.places(np.array([row]))[0, 0])
     around = np.arange(max(image, row - reach), min(row + reach, snapshot.counts.rows))
-    return around[snapshot.places(around)[:, 0] == image]
+    return around.compress(snapshot.places(around)[:, 0] == image)
 
 
 def _recall(

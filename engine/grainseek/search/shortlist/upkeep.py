@@ -36,7 +36,7 @@ class Keeper:
         if (seen := layout.identity(self._path)) != self._seen:
             self._seen = seen  # first, so that other threads go on with the old one meanwhile
             loaded = model.load(self._generation)
-            self._lookup = loaded and Lookup(loaded, method)
+            self._lookup = Lookup(loaded, method) if loaded else None
         usable: Lookup | None = snapshot.cache.get("shortlist")
         if (newest := self._lookup) is not usable and (
             newest is None or newest.shortlist.covered.precedes(snapshot)
@@ -74,7 +74,8 @@ class Keeper:
             if not self._wanted(snapshot):
                 return
             lookup = self.lookup(snapshot, method)
-            renewed = self._renewed(lookup and lookup.shortlist, snapshot, method, progress)
+            old = lookup.shortlist if lookup else None
+            renewed = self._renewed(old, snapshot, method, progress)
         if renewed:
             model.save(self._generation, renewed)
             self._seen, self._lookup = layout.identity(self._path), Lookup(renewed, method)
