@@ -1,6 +1,8 @@
 """Inputs that many tests share."""
 
 import os
+import re
+import shlex
 import subprocess
 import sys
 from functools import cache
@@ -41,3 +43,13 @@ def numbers(answers):
 def grainseek_command(*args, python=(), **env):
     command = [sys.executable, *python, "-m", "grainseek", *map(str, args)]
     return subprocess.run(command, capture_output=True, text=True, env={**os.environ, **env})
+
+
+def doc_blocks(page, language):
+    text = (EXAMPLES.parent / "docs" / page).read_text()
+    return re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
+
+
+def doc_commands(page, program):
+    lines = "".join(doc_blocks(page, "sh")).splitlines()
+    return [shlex.split(line, comments=True) for line in lines if line.startswith(program)]

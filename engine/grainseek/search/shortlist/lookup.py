@@ -149,18 +149,18 @@ class Lookup:
         if allowed.mask is None:
             return _View()
         known: dict[Any, _View] = allowed.cache
-        if self not in known:
-            shortlist = self.shortlist
+        shortlist, placed = self.shortlist, self._tail
+        if (key := (self, len(placed))) not in known:
             sizes = shortlist.sizes
             covered = shortlist.twins.stand_in(allowed.mask)[: shortlist.covered.rows]
             mostly = 2 * allowed.rows > len(covered)  # count whichever side is smaller
             counted = np.flatnonzero(~covered if mostly else covered)
             counts = np.bincount(shortlist.cells[counted], minlength=len(sizes) + 1)[:-1]
             shares = (sizes - counts if mostly else counts) / np.maximum(sizes, 1)
-            tail = allowed.mask[len(covered) :][: len(self._tail)]
-            shares[self._tail[: len(tail)][tail]] += 1e-9  # or those cells would be passed over
-            known[self] = _View(np.packbits(covered, bitorder="little"), shares)
-        return known[self]
+            tail = allowed.mask[len(covered) :][: len(placed)]
+            shares[placed[: len(tail)][tail]] += 1e-9  # or those cells would be passed over
+            known[key] = _View(np.packbits(covered, bitorder="little"), shares)
+        return known[key]
 
     def _with_tail(self, ids: Ids, snapshot: Snapshot, cells: Ids, allowed: Allowed) -> Ids:
         """Add the allowed rows outside FAISS that lie in these cells, or in none yet."""
