@@ -98,22 +98,21 @@ def chart(rates, times):
     figure = Figure(figsize=(10.5, 3.7), layout="constrained")
     for axes, folder in zip(figure.subplots(1, 3), SETS, strict=True):
         for name in (name for name in times if name != "gray"):
-            # `color` is shown with its zooms, as it runs; the others at whichever suits them.
-            ms, found = times[name], rates[name][folder]
-            plain, refined = found[1] if name == "color" else np.max(found, axis=0)
+            ms, (plain, refined) = times[name], rates[name][folder][0]  # one signature a query
             ink = "#c2410c" if name == "color" else "#0f766e" if name in OURS else "#64748b"
             axes.plot([ms, ms], [plain, refined], color=ink, linewidth=1)
             (dot,) = axes.plot(ms, plain, "o", color=ink)
             (ring,) = axes.plot(ms, refined, "o", color=ink, markerfacecolor="white")
             place = {"xytext": (0, -14), "textcoords": "offset points", "ha": "center"}
-            axes.annotate(name, (ms, min(plain, refined)), color=ink, fontsize=9, **place)
-        axes.set(title=folder, xscale="log", xlim=(0.12, 900), xlabel="ms an image, one core")
+            label = name.removesuffix("-small").removesuffix("-50")
+            axes.annotate(label, (ms, min(plain, refined)), color=ink, fontsize=9, **place)
+        axes.set(title=folder, xscale="log", xlim=(0.12, 900), xlabel="ms for 128 x 128, one core")
         axes.margins(y=0.14)
         axes.set_ylim(top=min(axes.get_ylim()[1], 101))
         axes.xaxis.set_major_formatter("{x:g}")
         axes.spines[["top", "right"]].set_visible(False)
     figure.axes[0].set_ylabel("retrieval rate, %")
-    figure.axes[0].legend([ring, dot], ["with --refine", "without"], frameon=False, loc=4)
+    figure.axes[0].legend([ring, dot], ["with --refine", "without"], frameon=False, loc=7)
     figure.savefig(CHART, dpi=130)
 
 
