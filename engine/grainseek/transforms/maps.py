@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from grainseek_store.jit import kernel
+
 Floats = NDArray[np.float32]
 Mask = NDArray[np.bool_]
 
@@ -30,20 +32,36 @@ class Maps:
 
     def samples(self, valid: Mask | None = None) -> Floats:
         """(images, bands, count), without the samples on or near pixels that are not `valid`."""
-        chosen = self.values if valid is None else self.values[:, :, self._clear(valid)]
-        return np.ascontiguousarray(chosen).reshape(*self.values.shape[:2], -1)
+        flat = self.values.reshape(*self.values.shape[:2], -1)
+        if valid is None:
+            return np.ascontiguousarray(flat)
+        chosen = _clear(np.ascontiguousarray(valid), self.values.shape[2:], self.step, self.reach)
+        return flat.take(chosen, axis=2)
 
-    def _clear(self, valid: Mask) -> Mask:
-        rows, columns = (
-            np.minimum(np.arange(count) * step, size - 1)
-            for count, step, size in zip(self.values.shape[2:], self.step, valid.shape, strict=True)
-        )
-        inside: Mask = valid[rows][:, columns]
-        if self.reach:
-            from scipy.ndimage import minimum_filter
 
-            clear: Mask = minimum_filter(valid, 2 * self.reach + 1)[rows][:, columns]
-            # A narrow shape is all edge: better its edge response than too few samples.
-            if 3 * np.count_nonzero(clear) >= np.count_nonzero(inside):
-                inside = clear
-        return inside if np.count_nonzero(inside) >= 4 else np.ones_like(inside)
+@kernel
+def _clear(
+    valid: Mask, shape: tuple[int, ...], step: tuple[int, int], reach: int
+) -> NDArray[np.int64]:
+    """The flat positions of the samples with only valid pixels within `reach`."""
+    (height, width), (rows, columns) = valid.shape, shape
+    inside, clear = np.empty(rows * columns, np.int64), np.empty(rows * columns, np.int64)
+    insides = clears = 0
+    upright = np.empty(width, np.bool_)  # by pixel column: valid all through this row's reach
+    for i in range(rows):
+        y = min(i * step[0], height - 1)
+        upright[:] = True
+        for near in range(max(y - reach, 0), min(y + reach + 1, height)):
+            line = valid[near]
+            for x in range(width):
+                upright[x] &= line[x]
+        for j in range(columns):
+            x, whole = min(j * step[1], width - 1), True
+            for near in range(max(x - reach, 0), min(x + reach + 1, width)):
+                whole &= upright[near]
+            inside[insides] = clear[clears] = i * columns + j
+            insides += valid[y, x]
+            clears += whole
+    # A narrow shape is all edge: better its edge response than too few samples.
+    chosen = clear[:clears] if 3 * clears >= insides else inside[:insides]
+    return chosen if len(chosen) >= 4 else np.arange(rows * columns)
