@@ -132,6 +132,7 @@ def speed(corpus):
     flat, at = faiss.IndexFlatL2(width), addresses_of(rows)
     flat.add(rows[:, np.arange(width) % rows.shape[1]])
     times, flats = [], []
+    ask(index, queries)  # setting up the flat scan may have cooled the cache
     for part in np.array_split(queries, 10):  # in turns, so that both meet the same noise
         times += list(ask(index, part)[1])
         flats += race({0: partial(flat.search, np.resize(part[0], (1, width)), 10)}, 1).values()
@@ -146,7 +147,9 @@ def speed(corpus):
     ).values()
     print(f"exact {1e3 * exact:.0f} ms, {exact / bare:.2f}x the bare kernel")
     for smaller in corpus.sizes[:-1]:
-        p50, p99 = np.percentile(ask(corpus.open(smaller), queries[:500])[1], [50, 99])
+        with corpus.open(smaller) as index:
+            ask(index, queries[:1], exact=True)
+            p50, p99 = np.percentile(ask(index, queries)[1], [50, 99])
         print(f"{smaller:,}: p50 {p50:.2f} ms, p99 {p99:.2f} ms")
 
     def process(rows):
@@ -169,13 +172,13 @@ def numpy_weibulls(query, rows):
 def recipe(corpus):
     rows, queries, saved = corpus.rows, corpus.queries[:200], corpus.scratch / "recipe.faiss"
     if not saved.exists():
-        usual = faiss.index_factory(rows.shape[1], "IVF2000,SQ8")
+        usual = faiss.index_factory(rows.shape[1], "IVF2000,Flat")
         usual.cp.niter = 8
         usual.train(rows[:80_000])
         usual.add(rows)
         faiss.write_index(usual, str(saved))
     usual, bars = faiss.read_index(str(saved)), corpus.bars(len(rows))[:200]
-    for probes, length in [(p, n) for p in (32, 64, 128) for n in (500, 1000, 2000)]:
+    for probes, length in [(p, n) for p in (32, 64, 128) for n in (2000, 4000)]:
         usual.nprobe, times, right = probes, [], 0
         for query, bar in zip(queries, bars, strict=True):
             start = time.perf_counter()

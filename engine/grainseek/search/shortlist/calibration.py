@@ -16,11 +16,11 @@ from grainseek_store.rows import Ids
 from grainseek_store.snapshot import Snapshot
 
 K = 10
-_QUERIES = 400
+_QUERIES = 600
 _TRUTH = 8_000  # rows that get an exact distance in finding a query's true neighbors
 _OWN_CELLS = 2
 _SHORTEST = 150  # a shorter list saves next to no time
-_MARGIN = 0.35  # the share of the allowed misses that is kept back for the trial's own error
+_MARGIN = 0.25  # the share of the allowed misses that is kept back for the trial's own error
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +63,7 @@ def calibrate(
         recall = _recall(lookup, snapshot, trials, effort, (1 - _MARGIN) * (1 - target))
         if recall is not None:  # at the latest when the effort is such that searches scan
             return replace(shortlist, calibrated=Mark.of(snapshot), effort=effort, recall=recall)
-        probes, length = 1.3 * probes, 1.3 * length
+        probes, length = 1.15 * probes, 1.2 * length
 
 
 def _trial(
@@ -106,4 +106,4 @@ def _recall(
             misses += int(np.count_nonzero(found[1] > trial.bar))
         if misses > allowance * asked:
             return None
-    return 1 - misses / asked
+    return round(1 - misses / asked, 4)
