@@ -34,8 +34,8 @@ one(1)
 
 
 def mosaic(data, height, width):
-    files = sorted(data.glob("dtd-sample/[m-z]*/*"))
-    tiles = [np.asarray(Image.open(file).convert("RGB"))[:300, :300] for file in files[:48]]
+    files = sorted(data.glob("dtd-sample/*/*"))
+    tiles = [np.asarray(Image.open(file).convert("RGB"))[:300, :300] for file in files[::4][:48]]
     block = np.vstack([np.hstack(tiles[row : row + 8]) for row in range(0, 48, 8)])
     return np.tile(block, (2, 2, 1))[:height, :width].copy()
 

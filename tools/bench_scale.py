@@ -6,7 +6,8 @@ build   indexes of 1,000 rows up to the whole corpus, each with the longest tail
 recall  against brute force
 speed   against a flat scan and the bare kernel, with memory and cold reads
 recipe  against FAISS over raw log-parameters with a NumPy re-rank (nwst only)
-stress  filters, drift and identical rows
+stress  filters and identical rows
+drift   an index of one set, doubled with another
 huge    ten times the corpus, synthesized
 """
 
@@ -197,17 +198,19 @@ def recipe(corpus):
     print(f"ours: recall {share(answers, bars):.4f}, p50 {np.median(times):.2f} ms")
 
 
+def judge(corpus, what, index, among, asked=None, **options):
+    asked = corpus.queries[:400] if asked is None else asked
+    ask(index, asked[:1], **options)
+    answers, times = ask(index, asked, **options)
+    assert all(len(hits) == 10 for hits in answers)
+    found = share(answers, corpus.tenths(asked, among).max(axis=1))
+    print(f"{what}: recall {found:.4f}, p50 {np.median(times):.2f} ms")
+
+
 def stress(corpus):
     size, queries, sets = 200_000, corpus.queries[:400], corpus.file["sets"]
     rows = corpus.rows[:size]
-
-    def report(what, index, among, asked=queries, **options):
-        ask(index, asked[:1], **options)
-        answers, times = ask(index, asked, **options)
-        assert all(len(hits) == 10 for hits in answers)
-        found = share(answers, corpus.tenths(asked, among).max(axis=1))
-        print(f"{what}: recall {found:.4f}, p50 {np.median(times):.2f} ms")
-
+    report = partial(judge, corpus)
     lots = np.random.default_rng(0).random(size)
     with corpus.fresh("stress") as index:
         meta = [{"lot": lot, "set": s} for lot, s in zip(lots, sets[:size], strict=True)]
@@ -222,13 +225,16 @@ def stress(corpus):
         report("5,000 copies of the best hit", index, np.vstack([rows, copies]), queries[:10])
         report("other queries beside them", index, np.vstack([rows, copies]), queries[10:200])
 
+
+def drift(corpus):
+    sets, report = corpus.file["sets"], partial(judge, corpus)
     gray, satellite = (corpus.rows[sets == number][:50_000] for number in (3, 5))
     with corpus.fresh("stress") as index:
         index.add_signatures(map(str, range(len(gray))), gray)
         for first in range(0, 50_000, 5000):
             keys = [f"new-{i}" for i in range(first, first + 5000)]
             index.add_signatures(keys, satellite[first : first + 5000])
-            if first in (5000, 40_000, 45_000):
+            if first in (0, 5000, 20_000, 45_000):
                 among = np.vstack([gray, satellite[: first + 5000]])
                 report(f"50,000 rows and {first + 5000:,} of another set", index, among)
 
@@ -259,7 +265,7 @@ def huge(corpus):
 
 if __name__ == "__main__":
     faiss.omp_set_num_threads(1)
-    steps = {step.__name__: step for step in (build, recall, speed, recipe, stress, huge)}
+    steps = {step.__name__: step for step in (build, recall, speed, recipe, stress, drift, huge)}
     given = Corpus(*sys.argv[1:3])
     for name in sys.argv[3:]:
         steps[name](given)

@@ -95,7 +95,8 @@ class Keeper:
         if old is not None:
             added, removed = old.trained.changes_until(snapshot)
             worn = added + 2 * removed >= old.trained.live_rows  # doubled, or halved
-            drifting = 4 * sum(old.calibrated.changes_until(snapshot)) >= old.calibrated.live_rows
+            changes = sum(old.calibrated.changes_until(snapshot))
+            drifting = changes >= max(old.calibrated.live_rows // 10, LEAST_ROWS // 2)
             long = old.covered.changes_until(snapshot)[0] > longest_tail(old.covered.rows)
             if not (worn or drifting or long):
                 return None
