@@ -50,6 +50,8 @@ def test_a_bad_query_among_good_ones_is_named_and_the_rest_answered(built, tmp_p
     ("args", "status", "cause"),
     [
         (["search", "absent.idx", SAMPLE], 1, "absent.idx"),
+        (["search", SAMPLE, None], 1, "comes first"),
+        (["search", None, SAMPLE, "--where", "finish=honed"], 0, "pass the filters"),
         (["search", None, "absent.png"], 1, "absent.png"),
         (["search", None, SAMPLE, "--where", "finish"], 2, "KEY=VALUE"),
         (["search", None, SAMPLE, "--sheet", SAMPLE], 2, "Give another name"),

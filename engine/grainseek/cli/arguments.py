@@ -7,7 +7,7 @@ import typer
 
 from grainseek.cli.output import announce_compiling, progress_bar
 from grainseek.cli.reports import say_problems
-from grainseek.errors import UsageError
+from grainseek.errors import GrainseekError, UsageError
 
 if TYPE_CHECKING:
     from grainseek.build.report import Report
@@ -44,6 +44,8 @@ def open_index(path: str) -> "Index":
     from grainseek.index import Index
     from grainseek_store.layout import is_index
 
+    if os.path.isfile(path):
+        raise GrainseekError(f"{path}: a file, not an index. The index or folder comes first.")
     announce_compiling()
     if is_index(path) or not os.path.isdir(path):
         return Index.open(path)

@@ -102,7 +102,11 @@ def search(
                 say(str(hits))
                 failed = True
                 continue
-            _show(query, hits, json, titled=len(queries) > 1)
+            if hits:
+                _show(query, hits, json, titled=len(queries) > 1)
+            else:
+                among = " among the images that pass the filters" * bool(under or where)
+                say(f"{query}: nothing similar{among}.")
             if sheet:
                 answered.append((query, hits))
         if sheet and answered:
@@ -120,9 +124,7 @@ def _open(paths: list[str], scheduler: str | None) -> "Index | Shards":
 
 
 def _show(query: str, hits: list[Hit], json: bool, titled: bool) -> None:
-    if not hits:
-        say(f"{query}: nothing similar.")
-    elif json:
+    if json:
         for rank, hit in enumerate(hits, 1):
             print_json({"query": query, "rank": rank, **asdict(hit)})
     else:
