@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from grainseek.families.block import Addresses, Floats
-from grainseek.simd import ahead, full, load, load_some, pointer, prefetch, store, total
+from grainseek.families.euclidean import add_squares
+from grainseek.simd import ahead, full, load, load_some, pointer, store, total
 from grainseek_store.jit import kernel
 
 Doubles = NDArray[np.float64]
@@ -80,21 +81,6 @@ def _upper(size: int) -> NDArray[np.bool_]:
     return np.triu(np.ones((size, size), bool))
 
 
-@kernel
-def _add_distances(width: int, queries: Floats, offset: int, rows: Addresses, out: Floats) -> None:
-    zero = full(0.0, 16)
-    for q in range(len(queries)):
-        query = ahead(pointer(queries), q * queries.shape[1] + offset)
-        for j in range(len(rows)):
-            row, squares = ahead(pointer(rows[j]), offset), zero
-            coming = ahead(pointer(rows[min(j + 6, len(rows) - 1)]), offset)
-            for i in range(0, width, 16):
-                prefetch(coming, i)
-                d = load_some(query, i, width - i, zero) - load_some(row, i, width - i, zero)
-                squares += d * d
-            out[q, j] += total(squares) / 2
-
-
 @dataclass(frozen=True)
 class Whitened:
     """The mean of a normal whose covariance is the identity. The KLD is |mean1 - mean2|**2 / 2."""
@@ -102,7 +88,7 @@ class Whitened:
     width: int
 
     def add_distances(self, queries: Floats, offset: int, rows: Addresses, out: Floats) -> None:
-        _add_distances(self.width, queries, offset, rows, out)
+        add_squares(self.width, False, queries, offset, rows, out)
 
     def embed(self, parameters: Floats, reference: Floats) -> Floats:
         return parameters * np.float32(0.5**0.5)
