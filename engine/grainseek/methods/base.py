@@ -17,8 +17,9 @@ from grainseek.transforms.maps import Maps
 Pixels = NDArray[np.uint8] | Floats
 Weights = Mapping[str, Floats]
 
-# Equal-sized images go through the kernels together, as many as keep their maps in cache.
-_BATCH_PIXELS = 4 * 128 * 128
+# Equal-sized images go through the kernels together. Fewer, and threads wait on the Python between
+# kernels; more, and the maps fall out of cache.
+_BATCH_PIXELS = 16 * 128 * 128
 
 # glibc hands freed blocks back to the system unless it has seen a larger one freed. Without this
 # one, every image pays for its working memory again in page faults: a third of its time.

@@ -16,7 +16,8 @@ from grainseek_store.rows import Ids
 from grainseek_store.snapshot import Snapshot
 
 K = 10
-_QUERIES = 600
+# A small index gets less of both, or calibrating it would take as long as building it.
+_QUERIES = 200, 600
 _TRUTH = 8_000  # rows that get an exact distance in finding a query's true neighbors
 _OWN_CELLS = 2
 _SHORTEST = 150  # a shorter list saves next to no time
@@ -46,7 +47,8 @@ def calibrate(
     cells = shortlist.cells[held]
     ends = np.cumsum(np.bincount(cells, minlength=every))
     members = np.split(held[np.argsort(cells, kind="stable")], ends[:-1])
-    ids = np.random.default_rng(0).choice(held, min(_QUERIES, len(held)), replace=False)
+    count = min(int(np.clip(len(held) // 50, *_QUERIES)), len(held))
+    ids = np.random.default_rng(0).choice(held, count, replace=False)
     trials: list[_Trial] = []
     for trial in in_order(lambda row: _trial(shortlist, snapshot, method, members, row), ids):
         trials += [trial] if trial else []
@@ -74,7 +76,8 @@ def _trial(
     (near,), (cells,) = shortlist.nearest_cells(point, every)
     own = _own_rows(snapshot, row)
     wide = slice(_OWN_CELLS, max(every // 4, 256))  # far more than a search probes
-    ids = shortlist.nearest_codes(point, near[wide], cells[wide], _TRUTH, None)
+    count = min(_TRUTH, max(shortlist.index.ntotal // 5, 1000))
+    ids = shortlist.nearest_codes(point, near[wide], cells[wide], count, None)
     ids = ids[~np.isin(ids, own) & (snapshot.alive is None or snapshot.alive[ids])]
     if len(ids) < K:
         return None

@@ -38,16 +38,19 @@ def train(snapshot: Snapshot, method: Method, progress: Progress) -> Shortlist:
 
     progress("training the shortlist", 0, None)
     twins, ids = _distinct(snapshot, Twins(), 0)
+    # Samples grow with the index, so that training stays a small part of building it.
     rng, cells = np.random.default_rng(0), max(1, min(int(2 * len(ids) ** 0.5), len(ids) // 40))
     count = max(_SAMPLE, _ROWS_A_CELL * cells)
     sample = rng.choice(ids, max(min(count, len(ids)), _LEAST), replace=len(ids) < _LEAST)
-    space = learn_space(method, snapshot.signatures(sample[:_SAMPLE]), rng)
+    some = sample[: np.clip(len(ids) // 4, 2 * _LEAST, _SAMPLE)]
+    space = learn_space(method, snapshot.signatures(some), rng)
     points = np.concatenate([space.points(method, snapshot.signatures(s)) for s in _steps(sample)])
 
     size = points.shape[1]
     index = faiss.index_factory(size, f"IVF{cells},PQ{size}x4fsr")
     for clustering, rounds in ((index.cp, 8), (index.pq.cp, 10)):
         clustering.niter, clustering.min_points_per_centroid = rounds, 1  # or it prints warnings
+    index.pq.cp.max_points_per_centroid = int(np.clip(len(ids) // 160, 64, 256))
     with one_thread():
         index.train(points)
     mark = Mark.of(snapshot)
