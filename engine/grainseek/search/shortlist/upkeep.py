@@ -1,5 +1,7 @@
 """Keeping a generation's shortlist current: readers follow the file, and writers renew it."""
 
+import os
+import threading
 from typing import Any
 
 from grainseek.methods.base import Method
@@ -27,6 +29,7 @@ class Keeper:
         self._generation, self._target = generation, target
         self._path = str(generation.path / NAME)
         self._seen: object = None
+        self._loading: dict[int, threading.Lock] = {}  # by process: a fork may copy a held lock
         self._lookup: Lookup | None = None
 
     def lookup(self, snapshot: Snapshot, method: Method) -> Lookup | None:
@@ -34,9 +37,7 @@ class Keeper:
         if not self._wanted(snapshot):
             return None
         if (seen := layout.identity(self._path)) != self._seen:
-            self._seen = seen  # first, so that other threads go on with the old one meanwhile
-            loaded = model.load(self._generation)
-            self._lookup = Lookup(loaded, method) if loaded else None
+            self._load(seen, method)
         usable: Lookup | None = snapshot.cache.get("shortlist")
         if (newest := self._lookup) is not usable and (
             newest is None or newest.shortlist.covered.precedes(snapshot)
@@ -45,6 +46,18 @@ class Keeper:
         if usable:
             usable.place_tail(snapshot)
         return usable
+
+    def _load(self, seen: object, method: Method) -> None:
+        """One thread loads. The others go on with the old shortlist, or wait for the first."""
+        lock = self._loading.setdefault(os.getpid(), threading.Lock())
+        if lock.acquire(blocking=self._lookup is None):
+            try:
+                if seen != self._seen:
+                    loaded = model.load(self._generation)
+                    self._lookup = Lookup(loaded, method) if loaded else None
+                    self._seen = seen
+            finally:
+                lock.release()
 
     def describe(self, snapshot: Snapshot, method: Method) -> dict[str, Any]:
         """For `info`."""
