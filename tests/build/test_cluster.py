@@ -40,5 +40,5 @@ def test_a_cluster_that_loses_a_worker_builds_what_threads_do(tmp_path):
 def test_a_missing_extra_says_how_to_install_it(tmp_path, monkeypatch):
     fill(tmp_path / "in", ["a.bmp"])
     monkeypatch.setitem(sys.modules, "distributed", None)
-    with pytest.raises(GrainseekError, match=r"grainseek\[cluster\]"):
+    with pytest.raises(GrainseekError, match=r'pip install "\.\[cluster\]"'):
         Index.create(tmp_path / "idx", "nwst").sync(tmp_path / "in", scheduler="127.0.0.1:1")
