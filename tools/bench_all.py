@@ -81,7 +81,7 @@ def searches(data, scratch):
         shutil.rmtree(scratch / f"rows-{size}", ignore_errors=True)
         index = grainseek.Index.create(scratch / f"rows-{size}")
         index.add_signatures(map(str, range(size)), rows, [{"n": n % 100} for n in range(size)])
-        scan = partial(method.distances_at, queries[:1], addresses_of(rows))
+        scan = partial(method.metric.distances, queries[:1], addresses_of(rows))
         cases = [{"k": k} for k in (1, 10, 100, 1000) if k <= size]
         cases += [{"where": "n<50"}, {"where": "n=7"}, {"refine": True}, {"exact": True}] * (
             size > 1

@@ -142,7 +142,7 @@ def speed(corpus):
     exact, bare = race(
         {
             "exact": partial(index.search_signatures, queries[:1], exact=True),
-            "bare": partial(corpus.method.distances_at, queries[:1], at),
+            "bare": partial(corpus.method.metric.distances, queries[:1], at),
         },
         3,
     ).values()

@@ -16,7 +16,7 @@ from numba.core import cgutils
 intrinsic: Callable[[Callable[..., Any]], Any] = extending.intrinsic(prefer_literal=True)
 
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
-_POINTER = types.CPointer(types.float32)
+POINTER = types.CPointer(types.float32)
 
 
 class Vector(types.Type):  # type: ignore[misc]
@@ -93,15 +93,34 @@ def pointer(_: Any, source: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         if isinstance(source, types.Array):
             return context.make_array(source)(context, builder, args[0]).data
-        return builder.inttoptr(args[0], context.get_value_type(_POINTER))
+        return builder.inttoptr(args[0], context.get_value_type(POINTER))
 
-    return _POINTER(source), generate
+    return POINTER(source), generate
+
+
+@intrinsic
+def pointers(_: Any, address: Any) -> Any:
+    """A pointer to the pointers that lie at an address."""
+    kind = types.CPointer(POINTER)
+    return kind(address), lambda c, builder, s, a: builder.inttoptr(a[0], c.get_value_type(kind))
+
+
+@intrinsic
+def call(_: Any, address: Any, arguments: Any) -> Any:
+    """Call the routine at an address. The tuple's types must be exactly those that it takes."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        values = cgutils.unpack_tuple(builder, args[1])
+        kind = ir.FunctionType(ir.VoidType(), [value.type for value in values])
+        builder.call(builder.inttoptr(args[0], kind.as_pointer()), values)
+
+    return types.void(address, arguments), generate
 
 
 @intrinsic
 def ahead(_: Any, start: Any, offset: Any) -> Any:
     """The pointer `start + offset`."""
-    return _POINTER(start, types.intp), lambda c, builder, s, args: builder.gep(args[0], [args[1]])
+    return POINTER(start, types.intp), lambda c, builder, s, args: builder.gep(args[0], [args[1]])
 
 
 def _at(builder: Any, args: Any, lanes: int) -> Any:

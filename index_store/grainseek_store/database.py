@@ -72,8 +72,9 @@ class Database:
         return xxh3_64_digest(key + payload) + payload
 
     def unseal(self, key: bytes, value: Any, what: str) -> bytes:
-        payload = b"" if value is None else bytes(value[8:])
-        if value is None or value[:8] != xxh3_64_digest(bytes(key) + payload):
+        sealed = b"" if value is None else bytes(value)
+        payload = sealed[8:]
+        if sealed[:8] != xxh3_64_digest(key + payload):
             raise DamagedError(self.path.parent, f"{what} is missing or altered")
         return payload
 

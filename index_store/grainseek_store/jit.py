@@ -1,8 +1,7 @@
 """How every kernel, of the store and of the engine, is compiled. Importing this imports numba."""
 
 from collections.abc import Callable, Iterator
-from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -13,21 +12,46 @@ from xxhash import xxh3_64_digest, xxh3_64_hexdigest
 F = TypeVar("F", bound=Callable[..., Any])
 
 
+Routine = Callable[[], int]
+"""Compiles on first call, and returns the address at which kernels can call the code."""
+
+
 def kernel(function: F) -> F:
     """Compile on first call: serial, without the GIL, cached on disk wherever that is possible."""
-    # numba's cache notices edits to the kernel's own file only. Naming the entry after all that
-    # is compiled into it keeps an upgrade from running the last release's code.
-    function.__qualname__ += "_" + xxh3_64_hexdigest(b"".join(_ingredients(function)))[:8]
-    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
-    with suppress(RuntimeError):  # no writable directory: compile in each process instead
-        compiled.enable_caching()
-    return cast(F, compiled)
+    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    return cast(F, _cached(partial(numba.njit, **options), _named(function)))
+
+
+def routine(signature: Any) -> Callable[[Callable[..., None]], Routine]:
+    """Like `kernel`, for code that a kernel is to call without having it compiled in."""
+
+    def decorate(function: Callable[..., None]) -> Routine:
+        compiler = partial(numba.cfunc, signature, error_model="numpy")
+        compiled = cache(lambda: _cached(compiler, _named(function)))
+        return lambda: int(compiled().address)
+
+    return decorate
 
 
 def inline(function: F) -> F:
     """Compile a part of a kernel, to be merged into its callers. Python cannot call it."""
     options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
     return cast(F, numba.njit(error_model="numpy", **options)(function))
+
+
+def _cached(compiler: Callable[..., Any], function: Any) -> Any:
+    try:
+        return compiler(cache=True)(function)
+    except RuntimeError:  # no writable directory: compile in each process instead
+        return compiler()(function)
+
+
+def _named(function: F) -> F:
+    """numba's cache notices edits to the function's own file only. Naming the entry after all
+    that is compiled into it keeps an upgrade from running the last release's code."""
+    digest = xxh3_64_hexdigest(b"".join(_ingredients(function)))
+    function.__qualname__ = f"{function.__name__}_{digest[:8]}"
+    return function
 
 
 def _ingredients(function: Any) -> Iterator[bytes]:

@@ -15,6 +15,7 @@ SHELF = b"shelf:"  # in the header table, before the hash of a shelved image's k
 
 _HEAD = struct.Struct("<I?I")  # rows, is a file, bytes of key
 _FILE = struct.Struct("<qqQI")
+_JSON = json.JSONDecoder()
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,11 +49,18 @@ class Record:
 
 def unpack(first: int, payload: bytes) -> Record:
     count, is_file, length = _HEAD.unpack_from(payload)
+    file = File(*_FILE.unpack_from(payload, _HEAD.size + length)) if is_file else None
+    key, meta = label(payload)
+    return Record(key, first, count, meta, file)
+
+
+def label(payload: bytes) -> tuple[str, Meta]:
+    """A packed record's key and metadata, which is all that a hit shows of it."""
+    _, is_file, length = _HEAD.unpack_from(payload)
     end = _HEAD.size + length
-    key = payload[_HEAD.size : end].decode("utf-8", "surrogateescape")
-    file = File(*_FILE.unpack_from(payload, end)) if is_file else None
     meta = payload[end + is_file * _FILE.size :]
-    return Record(key, first, count, json.loads(meta) if meta else {}, file)
+    key = payload[_HEAD.size : end].decode("utf-8", "surrogateescape")
+    return key, _JSON.raw_decode(meta.decode())[0] if meta else {}
 
 
 def pack_shelved(record: Record) -> bytes:

@@ -11,7 +11,17 @@ from numpy.typing import NDArray
 from grainseek_store import columns, rows
 from grainseek_store.database import Database
 from grainseek_store.errors import DamagedError
-from grainseek_store.records import SHELF, Record, id_bytes, key_hash, token, unpack, unpack_shelved
+from grainseek_store.records import (
+    SHELF,
+    Meta,
+    Record,
+    id_bytes,
+    key_hash,
+    label,
+    token,
+    unpack,
+    unpack_shelved,
+)
 from grainseek_store.rows import Ids, Words
 from grainseek_store.state import State, expand
 
@@ -23,11 +33,11 @@ def read_record(database: Database, txn: Any, first: int) -> Record:
 
 
 def find_record(database: Database, txn: Any, key: str) -> Record | None:
-    first = txn.get(key_hash(key), db=database.handles[1]["keys"])
+    first = txn.get(hashed := key_hash(key), db=database.handles[1]["keys"])
     if first is None:
         return None
     record = read_record(database, txn, int.from_bytes(first, "big"))
-    if key_hash(record.key) != key_hash(key):
+    if record.key != key and key_hash(record.key) != hashed:
         raise DamagedError(database.path.parent, "a key leads to another image's record")
     return record
 
@@ -78,14 +88,11 @@ class Snapshot:
     def record(self, first: int) -> Record:
         return read_record(self.database, self.txn, first)
 
-    def records_of(self, firsts: Sequence[int]) -> list[Record]:
-        """`record` for several ids in one call, which other threads then interrupt less."""
+    def labels(self, firsts: Sequence[int]) -> list[tuple[str, Meta]]:
+        """Some images' keys and metadata, fetched in one call, which threads interrupt less."""
         keys, unseal = [*map(id_bytes, firsts)], self.database.unseal
         values = dict(self.txn.cursor(self.database.handles[1]["records"]).getmulti(keys))
-        return [
-            unpack(first, unseal(key, values.get(key), "an image's record"))
-            for first, key in zip(firsts, keys, strict=True)
-        ]
+        return [label(unseal(key, values.get(key), "an image's record")) for key in keys]
 
     def find(self, key: str) -> Record | None:
         return find_record(self.database, self.txn, key)

@@ -4,7 +4,7 @@ from scipy import integrate
 from scipy.special import gammaln
 
 from grainseek.families import ggd, weibull
-from grainseek.families.block import CAP
+from grainseek.families.block import CAP, Metric
 from grainseek.methods.base import addresses_of
 
 
@@ -34,8 +34,8 @@ def ggd_log_density(y, a, b):
 FAMILIES = pytest.mark.parametrize(
     ("block", "shapes", "kld", "density"),
     [
-        (weibull.Weibulls, weibull.SHAPES, weibull_kld, weibull_log_density),
-        (ggd.GGDs, ggd.SHAPES, ggd_kld, ggd_log_density),
+        (weibull.weibulls, weibull.SHAPES, weibull_kld, weibull_log_density),
+        (ggd.ggds, ggd.SHAPES, ggd_kld, ggd_log_density),
     ],
     ids=["weibull", "ggd"],
 )
@@ -43,9 +43,7 @@ FAMILIES = pytest.mark.parametrize(
 
 def distances(block, a, b, weights=None):
     weights = np.ones(a.shape[1] // 2, np.float32) if weights is None else weights
-    out = np.zeros((len(a), len(b)), np.float32)
-    block(weights).add_distances(a, 0, addresses_of(b), out)
-    return out
+    return Metric([block(weights)]).distances(a, addresses_of(b))
 
 
 def parameters(shapes, n, bands=1, spread=1.0):
@@ -103,6 +101,6 @@ def test_embedding_follows_the_divergence_nearby(block, shapes, kld, density):
     rng = np.random.default_rng(0)
     for reference in parameters((shapes[0] * 1.2, shapes[1] / 1.2), 12):
         p = (reference + rng.normal(size=(8, 2)) * 0.001).astype(np.float32)
-        points = block(np.ones(1, np.float32)).embed(p, reference).astype(float)
+        points = Metric([block(np.ones(1, np.float32))]).embed(p, reference).astype(float)
         squared = ((points[:, None] - points) ** 2).sum(axis=2)
         assert squared == pytest.approx(oracle(kld, p)[..., 0], rel=0.3, abs=1e-7)

@@ -4,13 +4,13 @@ from scipy import integrate, linalg, stats
 from scipy.spatial.distance import cdist
 
 from grainseek.families import normal
+from grainseek.families.block import Metric
 from grainseek.methods.base import addresses_of
 
 
 def distances(block, rows):
-    rows, out = np.array(rows, np.float32), np.zeros((len(rows), len(rows)), np.float32)
-    block.add_distances(rows, 0, addresses_of(rows), out)
-    return out
+    rows = np.array(rows, np.float32)
+    return Metric([block]).distances(rows, addresses_of(rows))
 
 
 def integrated_kld(mean1, mean2):
@@ -38,15 +38,15 @@ def test_log_covariance_equals_scipys_even_when_singular():
 
 
 def test_whitened_distance_is_the_integrated_kld_and_embeds_exactly():
-    rows, block = np.random.default_rng(0).normal(size=(9, 19)), normal.Whitened(19)
+    rows, block = np.random.default_rng(0).normal(size=(9, 19)).astype("f"), normal.whitened(19)
     found = distances(block, rows)
     assert found[0, 1] == pytest.approx(sum(map(integrated_kld, *rows[:2])), rel=1e-5)
-    points = block.embed(rows, rows[0])
+    points = Metric([block]).embed(rows, rows[0])
     np.testing.assert_allclose(cdist(points, points, "sqeuclidean"), found, rtol=1e-5)
 
 
 def test_an_unknown_mean_adds_nothing():
-    found = distances(normal.IfKnown(3.0), [(0.2, 1), (0.9, 1), (0.5, 0)])
+    found = distances(normal.if_known(3.0), [(0.2, 1), (0.9, 1), (0.5, 0)])
     assert found[0, 1] == found[1, 0] == pytest.approx(3 * integrated_kld(0.2, 0.9), rel=1e-5)
     assert not found[2].any()
     assert not found[:, 2].any()

@@ -93,7 +93,7 @@ def test_the_embedding_keeps_near_neighbors_near(name):
     boxes = [(16 * x, 16 * y, 64, 64) for x, y in np.ndindex(5, 5)]
     fits = [chosen.fit([m.window(*box).samples() for m in maps], True) for box in boxes]
     signatures = np.concatenate(fits)
-    points = chosen.embed(signatures, signatures.mean(axis=0))
+    points = chosen.metric.embed(signatures, signatures.mean(axis=0))
     shortlists = cdist(points, points).argsort()[:, :10]
     exact = chosen.distances(signatures, signatures).argsort()[:, :4]
     assert np.mean([np.isin(*pair) for pair in zip(exact, shortlists, strict=True)]) > 0.97

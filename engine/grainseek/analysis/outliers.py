@@ -130,7 +130,7 @@ def _around(
             break
         options = replace(options, k=4 * options.k)
     near = ids[: max(_AROUND, neighbors + 1)]
-    between = searcher.method.distances_at(snapshot.signatures(near), snapshot.addresses(near))
+    between = searcher.method.metric.distances(snapshot.signatures(near), snapshot.addresses(near))
     between[_overlapping(places[: len(near)], places[: len(near)])] = np.inf
     np.fill_diagonal(between, np.inf)
     bounds = np.sort(between, axis=1)[:, :neighbors].sum(axis=1) / neighbors

@@ -1,9 +1,19 @@
-"""What a method needs from a family of distributions."""
+"""What a method needs from a family of distributions, and a signature's blocks taken together.
 
-from typing import Protocol
+A family's routines are reached by address. So a distance is one call, with one release of the
+GIL, however many blocks it has; and only the families in use are compiled.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+from numba import types
 from numpy.typing import NDArray
+
+from grainseek.simd import POINTER, ahead, call, pointer, pointers
+from grainseek_store.jit import Routine, kernel, routine
 
 Floats = NDArray[np.float32]
 Addresses = NDArray[np.int64]
@@ -11,26 +21,101 @@ Addresses = NDArray[np.int64]
 # A divergence's exponential term stops growing at e**CAP, so that sums stay finite in float32.
 CAP = 60.0
 
+_RUN = 256  # rows: few enough to stay in cache from one block, or query, to the next
 
-class Block(Protocol):
+distance_routine = routine(
+    types.void(
+        POINTER, types.intp, POINTER, types.CPointer(POINTER), types.intp, types.intp, POINTER
+    )
+)
+"""`(weights, width, query, rows, count, offset, out)`: add to out[j] the block's distance from
+`query` to the numbers that start `offset` into rows[j]."""
+
+embedding_routine = routine(types.void(POINTER, types.intp, POINTER, POINTER, POINTER))
+"""`(weights, width, parameters, reference, out)`: write a point, so that squared distances follow
+the block's, most closely around the parameters `reference`. It may spill 16 numbers past it."""
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
     """A run of a signature's numbers: the parameters of some distributions of one family.
 
     Any finite numbers are valid parameters, so signatures can be averaged and perturbed.
     """
 
-    @property
-    def width(self) -> int:
-        """How many numbers the block takes."""
+    width: int
+    dimensions: int
+    """Of its embedding."""
+    add_distances: Routine
+    embed: Routine
+    weights: Floats
+    """Contiguous, since the routines get only their address."""
 
-    def add_distances(self, queries: Floats, offset: int, rows: Addresses, out: Floats) -> None:
-        """Add to out[i, j] this block's distance from queries[i] to the signature at rows[j].
 
-        The block starts `offset` numbers into each signature. Signatures are given by address
-        so that a search reads them where LMDB has mapped them.
+class Metric:
+    """The sum of some blocks' distances. They start a signature, which may go on after them."""
+
+    def __init__(self, blocks: Sequence[Block]) -> None:
+        self._blocks = blocks
+        self.width = sum(block.width for block in blocks)
+        self.dimensions = sum(block.dimensions for block in blocks)
+
+    def _table(self, routines: Sequence[Routine]) -> Addresses:
+        rows = zip(routines, self._blocks, strict=True)
+        return np.array([(r(), b.weights.ctypes.data, b.width, b.dimensions) for r, b in rows])
+
+    @cached_property
+    def _distance_table(self) -> Addresses:
+        return self._table([block.add_distances for block in self._blocks])
+
+    @cached_property
+    def _embedding_table(self) -> Addresses:
+        return self._table([block.embed for block in self._blocks])
+
+    def distances(self, queries: Floats, rows: Addresses, least: bool = False) -> Floats:
+        """(queries, rows); or with `least`, (1, rows): each row's least over the queries.
+
+        Rows are given by address, so that a search reads them where LMDB has mapped them.
         """
+        out = np.empty((1 if least else len(queries), len(rows)), np.float32)
+        _distances(self._distance_table, np.ascontiguousarray(queries, np.float32), rows, out)
+        return out
 
-    def embed(self, parameters: Floats, reference: Floats) -> Floats:
-        """Map (n, width) to points whose squared distance follows the block's distance.
+    def embed(self, signatures: Floats, reference: Floats) -> Floats:
+        """Points whose squared distances follow `distances`, most closely around `reference`."""
+        memory = np.empty(len(signatures) * self.dimensions + 16, np.float32)
+        _embed(
+            self._embedding_table, np.ascontiguousarray(signatures, np.float32), reference, memory
+        )
+        return memory[:-16].reshape(-1, self.dimensions)
 
-        `reference` (width,) is a typical signature's block, where the match should be best.
-        """
+
+@kernel
+def _distances(table: Addresses, queries: Floats, rows: Addresses, out: Floats) -> None:
+    """Queries past the last line of `out` lower that line."""
+    sums = np.empty(_RUN, np.float32)
+    for first in range(0, len(rows), _RUN):
+        some, count = pointers(rows.ctypes.data + 8 * first), min(_RUN, len(rows) - first)
+        for q in range(len(queries)):
+            for j in range(count):
+                sums[j] = 0
+            offset = 0
+            for b in range(len(table)):
+                weights, width = pointer(table[b, 1]), table[b, 2]
+                query = ahead(pointer(queries), q * queries.shape[1] + offset)
+                call(table[b, 0], (weights, width, query, some, count, offset, pointer(sums)))
+                offset += width
+            to = ahead(pointer(out), min(q, len(out) - 1) * len(rows) + first)
+            for j in range(count):
+                to[j] = sums[j] if q < len(out) else min(sums[j], to[j])
+
+
+@kernel
+def _embed(table: Addresses, signatures: Floats, reference: Floats, out: Floats) -> None:
+    to = pointer(out)
+    for n in range(len(signatures)):
+        row, usual = ahead(pointer(signatures), n * signatures.shape[1]), pointer(reference)
+        for b in range(len(table)):
+            width = table[b, 2]
+            call(table[b, 0], (pointer(table[b, 1]), width, row, usual, to))
+            row, usual, to = ahead(row, width), ahead(usual, width), ahead(to, table[b, 3])

@@ -1,39 +1,42 @@
 """No distribution: plain features, a Euclidean distance apart."""
 
 import math
-from dataclasses import dataclass
+from typing import Any
 
-from grainseek.families.block import Addresses, Floats
-from grainseek.simd import ahead, full, load_some, pointer, prefetch, total
-from grainseek_store.jit import kernel
+import numpy as np
 
-
-@kernel
-def add_squares(
-    width: int, root: bool, queries: Floats, offset: int, rows: Addresses, out: Floats
-) -> None:
-    """Add each sum of squared differences to `out`: its `root`, or else half of it."""
-    zero = full(0.0, 16)
-    for q in range(len(queries)):
-        query = ahead(pointer(queries), q * queries.shape[1] + offset)
-        for j in range(len(rows)):
-            row, squares = ahead(pointer(rows[j]), offset), zero
-            coming = ahead(pointer(rows[min(j + 6, len(rows) - 1)]), offset)
-            for i in range(0, width, 16):
-                prefetch(coming, i)
-                d = load_some(query, i, width - i, zero) - load_some(row, i, width - i, zero)
-                squares += d * d
-            out[q, j] += math.sqrt(total(squares)) if root else total(squares) / 2
+from grainseek.families.block import Block, distance_routine, embedding_routine
+from grainseek.simd import ahead, full, load_some, prefetch, total
+from grainseek_store.jit import inline
 
 
-@dataclass(frozen=True)
-class Euclidean:
+def features(width: int) -> Block:
     """A method's only block: the root is taken inside it, so its embedding keeps order alone."""
+    return Block(width, width, _add_distances, scaled, np.ones(1, np.float32))
 
-    width: int
 
-    def add_distances(self, queries: Floats, offset: int, rows: Addresses, out: Floats) -> None:
-        add_squares(self.width, True, queries, offset, rows, out)
+@inline
+def squares(width: int, query: Any, rows: Any, j: int, count: int, offset: int) -> Any:
+    """The sum of squared differences from `query` to row j."""
+    zero = sums = full(0.0, 16)
+    row, coming = ahead(rows[j], offset), ahead(rows[min(j + 6, count - 1)], offset)
+    for i in range(0, width, 16):
+        prefetch(coming, i)
+        d = load_some(query, i, width - i, zero) - load_some(row, i, width - i, zero)
+        sums += d * d
+    return total(sums)
 
-    def embed(self, parameters: Floats, reference: Floats) -> Floats:
-        return parameters
+
+@distance_routine
+def _add_distances(
+    weights: Any, width: int, query: Any, rows: Any, count: int, offset: int, out: Any
+) -> None:
+    for j in range(count):
+        out[j] += weights[0] * math.sqrt(squares(width, query, rows, j, count, offset))
+
+
+@embedding_routine
+def scaled(weights: Any, width: int, parameters: Any, reference: Any, out: Any) -> None:
+    root = math.sqrt(weights[0])
+    for i in range(width):
+        out[i] = parameters[i] * root

@@ -4,13 +4,11 @@ Parameters lie in two runs: every band's ln alpha, then every band's ln beta.
 """
 
 import math
-from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 import numpy as np
 
-from grainseek.families.block import CAP, Addresses, Floats
+from grainseek.families.block import CAP, Block, Floats, distance_routine, embedding_routine
 from grainseek.families.likelihood import load_logs, tilt
 from grainseek.families.special import digamma_trigamma, exp, log_gamma
 from grainseek.simd import ahead, full, greatest, lane, least, load, pointer
@@ -19,6 +17,11 @@ from grainseek_store.jit import inline, kernel
 SHAPES = (0.2, 10.0)
 _LOW, _HIGH = math.log(SHAPES[0]), math.log(SHAPES[1])
 _STEP = (_HIGH - _LOW) / 128  # of the embedding's tables
+
+
+def ggds(weights: Floats) -> Block:
+    """One generalized Gaussian a band; `weights` (bands,) scales each band's divergence."""
+    return Block(2 * len(weights), 2 * len(weights), _add_distances, _embed, weights)
 
 
 def fit(samples: Floats) -> Floats:
@@ -65,79 +68,59 @@ def _excess(d: Any, inverse1: Any, beta2: Any, ratio: Any) -> Any:
     return inverse1 * (exp(least(d * beta2 + gammas, CAP)) - 1.0)
 
 
-@kernel
+@distance_routine
 def _add_distances(
-    weights: Floats, queries: Floats, offset: int, rows: Addresses, out: Floats
+    weights: Any, width: int, query: Any, rows: Any, count: int, offset: int, out: Any
 ) -> None:
     """The mean of equation 27 and its reverse, in which the logarithms cancel.
 
     A vector holds one band of 16 signatures, since a block may have as few as one band.
     """
-    bands = len(weights)
-    memory = np.empty((2 * bands, 16), np.float32)
-    for first in range(0, len(rows), 16):
+    bands = width // 2
+    memory = np.empty((width, 16), np.float32)
+    for first in range(0, count, 16):
         for j in range(16):
-            row = ahead(pointer(rows[min(first + j, len(rows) - 1)]), offset)
-            for i in range(2 * bands):
+            row = ahead(rows[min(first + j, count - 1)], offset)
+            for i in range(width):
                 memory[i, j] = row[i]
-        for q in range(len(queries)):
-            twice = full(0.0, 16)
-            for i in range(bands):
-                d = queries[q, offset + i] - load(pointer(memory), 16 * i, 16)
-                log1 = least(greatest(full(queries[q, offset + bands + i], 16), _LOW), _HIGH)
-                log2 = least(greatest(load(pointer(memory), 16 * (bands + i), 16), _LOW), _HIGH)
-                beta1, beta2 = exp(log1), exp(log2)
-                one = _excess(d, 1.0 / beta1, beta2, beta2 / beta1)
-                other = _excess(0.0 - d, 1.0 / beta2, beta1, beta1 / beta2)
-                twice += greatest(one + other, 0.0) * weights[i]
-            for j in range(min(16, len(rows) - first)):
-                out[q, first + j] += lane(twice, j) / 2
+        twice = full(0.0, 16)
+        for i in range(bands):
+            d = query[i] - load(pointer(memory), 16 * i, 16)
+            log1 = least(greatest(full(query[bands + i], 16), _LOW), _HIGH)
+            log2 = least(greatest(load(pointer(memory), 16 * (bands + i), 16), _LOW), _HIGH)
+            beta1, beta2 = exp(log1), exp(log2)
+            one = _excess(d, 1.0 / beta1, beta2, beta2 / beta1)
+            other = _excess(0.0 - d, 1.0 / beta2, beta1, beta1 / beta2)
+            twice += greatest(one + other, 0.0) * weights[i]
+        for j in range(min(16, count - first)):
+            out[first + j] += lane(twice, j) / 2
 
 
-@dataclass(frozen=True, eq=False)
-class GGDs:
-    """One generalized Gaussian a band; `weights` (bands,) scales each band's divergence."""
-
-    weights: Floats
-
-    @property
-    def width(self) -> int:
-        return 2 * len(self.weights)
-
-    def add_distances(self, queries: Floats, offset: int, rows: Addresses, out: Floats) -> None:
-        _add_distances(self.weights, queries, offset, rows, out)
-
-    def embed(self, parameters: Floats, reference: Floats) -> Floats:
-        """Coordinates in which the Fisher metric is the identity at the reference's shapes.
-
-        They are the scale that is orthogonal to the shape, and the arc length along the shape.
-        """
-        return _embed(self.weights, np.ascontiguousarray(parameters), reference, *_tables())
-
-
-@kernel
-def _embed(
-    weights: Floats, parameters: Floats, reference: Floats, shifts: Floats, arcs: Floats
-) -> Floats:
-    bands, out = len(weights), np.empty(parameters.shape, np.float32)
-    for i in range(bands):
-        root = math.sqrt(weights[i] / 2)
-        unit = root * math.exp(min(max(reference[bands + i], _LOW), _HIGH) / 2)
-        for n in range(len(parameters)):
-            place = (min(max(parameters[n, bands + i], _LOW), _HIGH) - _LOW) / _STEP
-            cell, part = int(place), place % 1
-            shift = shifts[cell] + part * (shifts[cell + 1] - shifts[cell])
-            out[n, i] = (parameters[n, i] + shift) * unit
-            out[n, bands + i] = (arcs[cell] + part * (arcs[cell + 1] - arcs[cell])) * root
-    return out
-
-
-@cache
 def _tables() -> tuple[Floats, Floats]:
     """By ln beta: what makes ln alpha orthogonal to it, and the Fisher length so far."""
     beta = np.exp(_LOW + _STEP * (np.arange(129) + 0.5))
-    psi, psi_slope = np.array([digamma_trigamma.py_func(1 + 1 / b) for b in beta]).T  # type: ignore[attr-defined]
+    psi, psi_slope = np.array([digamma_trigamma.py_func(1 + 1 / b) for b in beta.tolist()]).T  # type: ignore[attr-defined]
     shift = -(psi + 1) / beta
     speed = np.sqrt(((1 + 1 / beta) * psi_slope - 1) / beta)
     first, second = (np.cumsum(np.r_[0, x] * _STEP, dtype=np.float32) for x in (shift, speed))
     return first, second
+
+
+_SHIFTS, _ARCS = _tables()
+
+
+@embedding_routine
+def _embed(weights: Any, width: int, parameters: Any, reference: Any, out: Any) -> None:
+    """Coordinates in which the Fisher metric is the identity at the reference's shapes.
+
+    They are the scale that is orthogonal to the shape, and the arc length along the shape.
+    """
+    bands = width // 2
+    for i in range(bands):
+        root = math.sqrt(weights[i] / 2)
+        unit = root * math.exp(min(max(reference[bands + i], _LOW), _HIGH) / 2)
+        place = (min(max(parameters[bands + i], _LOW), _HIGH) - _LOW) / _STEP
+        cell, part = int(place), place % 1
+        shift = _SHIFTS[cell] + part * (_SHIFTS[cell + 1] - _SHIFTS[cell])
+        out[i] = (parameters[i] + shift) * unit
+        out[bands + i] = (_ARCS[cell] + part * (_ARCS[cell + 1] - _ARCS[cell])) * root

@@ -1,15 +1,16 @@
 """Normal distributions: fitted with a full covariance, and compared under a shared one."""
 
-from dataclasses import dataclass
+import math
 from functools import cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from grainseek.families.block import Addresses, Floats
-from grainseek.families.euclidean import add_squares
+from grainseek.families.block import Block, Floats, distance_routine, embedding_routine
+from grainseek.families.euclidean import scaled, squares
 from grainseek.simd import ahead, full, load, load_some, pointer, store, total
-from grainseek_store.jit import kernel
+from grainseek_store.jit import inline, kernel
 
 Doubles = NDArray[np.float64]
 
@@ -81,44 +82,42 @@ def _upper(size: int) -> NDArray[np.bool_]:
     return np.triu(np.ones((size, size), bool))
 
 
-@dataclass(frozen=True)
-class Whitened:
+def whitened(width: int) -> Block:
     """The mean of a normal whose covariance is the identity. The KLD is |mean1 - mean2|**2 / 2."""
-
-    width: int
-
-    def add_distances(self, queries: Floats, offset: int, rows: Addresses, out: Floats) -> None:
-        add_squares(self.width, False, queries, offset, rows, out)
-
-    def embed(self, parameters: Floats, reference: Floats) -> Floats:
-        return parameters * np.float32(0.5**0.5)
+    return Block(width, width, _add_whitened, scaled, np.full(1, 0.5, np.float32))
 
 
-@kernel
-def _add_if_known(
-    weight: float, queries: Floats, offset: int, rows: Addresses, out: Floats
+@distance_routine
+def _add_whitened(
+    weights: Any, width: int, query: Any, rows: Any, count: int, offset: int, out: Any
 ) -> None:
-    for q in range(len(queries)):
-        mean, known = queries[q, offset], min(max(queries[q, offset + 1], 0), 1)
-        for j in range(len(rows)):
-            row = ahead(pointer(rows[j]), offset)
-            out[q, j] += weight / 2 * known * min(max(row[1], 0), 1) * (row[0] - mean) ** 2
+    for j in range(count):
+        out[j] += weights[0] * squares(width, query, rows, j, count, offset)
 
 
-@dataclass(frozen=True)
-class IfKnown:
+def if_known(weight: float) -> Block:
     """The mean of a normal of unit variance, then 1 if it is known or 0 if not.
 
     Its KLD counts, `weight` times, only where both sides know their mean.
     """
+    return Block(2, 1, _add_if_known, _embed_if_known, np.full(1, weight / 2, np.float32))
 
-    weight: float
-    width: int = 2
 
-    def add_distances(self, queries: Floats, offset: int, rows: Addresses, out: Floats) -> None:
-        _add_if_known(self.weight, queries, offset, rows, out)
+@inline
+def _known(parameters: Any) -> Any:
+    return min(max(parameters[1], np.float32(0)), np.float32(1))
 
-    def embed(self, parameters: Floats, reference: Floats) -> Floats:
-        known = parameters[:, 1:].clip(0, 1)
-        scale = (self.weight / 2) ** 0.5
-        return np.asarray((parameters[:, :1] - reference[0]) * known * scale, np.float32)
+
+@distance_routine
+def _add_if_known(
+    weights: Any, width: int, query: Any, rows: Any, count: int, offset: int, out: Any
+) -> None:
+    mean, weight = query[0], weights[0] * _known(query)
+    for j in range(count):
+        row = ahead(rows[j], offset)
+        out[j] += weight * _known(row) * (row[0] - mean) * (row[0] - mean)
+
+
+@embedding_routine
+def _embed_if_known(weights: Any, width: int, parameters: Any, reference: Any, out: Any) -> None:
+    out[0] = (parameters[0] - reference[0]) * _known(parameters) * math.sqrt(weights[0])

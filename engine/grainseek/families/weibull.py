@@ -5,12 +5,11 @@ holds 16 bands of one signature.
 """
 
 import math
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from grainseek.families.block import CAP, Addresses, Floats
+from grainseek.families.block import CAP, Block, Floats, distance_routine, embedding_routine
 from grainseek.families.likelihood import load_logs, tilt
 from grainseek.families.special import EULER, exp, log_factorial_large, log_factorial_small
 from grainseek.simd import (
@@ -33,6 +32,11 @@ from grainseek_store.jit import inline, kernel
 SHAPES = (0.3, 50.0)
 _LOW, _HIGH = math.log(SHAPES[0]), math.log(SHAPES[1])
 _SPREAD = math.pi / math.sqrt(6)  # k times the deviation of ln x
+
+
+def weibulls(weights: Floats) -> Block:
+    """One Weibull a band; `weights` (bands,) scales each band's divergence."""
+    return Block(2 * len(weights), 2 * len(weights), _add_distances, _embed, weights)
 
 
 def fit(samples: Floats) -> Floats:
@@ -73,9 +77,9 @@ def _log_shapes(run: Any, i: int, bands: int) -> Any:
     return least(greatest(load_some(run, i, bands - i, full(0.0, 16)), _LOW), _HIGH)
 
 
-@kernel
+@distance_routine
 def _add_distances(
-    weights: Floats, queries: Floats, offset: int, rows: Addresses, out: Floats
+    weights: Any, width: int, query: Any, rows: Any, count: int, offset: int, out: Any
 ) -> None:
     """The mean of equation 28 and its reverse. With d = ln(scale1 / scale2) and r = k2 / k1:
 
@@ -85,83 +89,59 @@ def _add_distances(
     One loop would be a single long chain of dependent steps, which the processor cannot overlap;
     so three short loops hand on their results through `work`.
     """
-    bands, zero = len(weights), full(0.0, 16)
+    bands, zero = width // 2, full(0.0, 16)
     memory = np.empty(8 * bands + 144, np.float32)
     work = pointer((memory.ctypes.data + 63) // 64 * 64)
-    for q in range(len(queries)):
-        query = ahead(pointer(queries), q * queries.shape[1] + offset)
+    for i in range(0, bands, 16):
+        log_k = _log_shapes(ahead(query, bands), i, bands)
+        store(work, 8 * i, load_some(query, i, bands - i, zero))
+        store(work, 8 * i + 16, log_k)
+        store(work, 8 * i + 32, exp(log_k))
+        store(work, 8 * i + 48, load_some(weights, i, bands - i, zero))
+    for j in range(count):
+        row = ahead(rows[j], offset)
+        coming = ahead(rows[min(j + 3, count - 1)], offset)
         for i in range(0, bands, 16):
-            log_k = _log_shapes(ahead(query, bands), i, bands)
-            store(work, 8 * i, load_some(query, i, bands - i, zero))
-            store(work, 8 * i + 16, log_k)
-            store(work, 8 * i + 32, exp(log_k))
-            store(work, 8 * i + 48, load_some(pointer(weights), i, bands - i, zero))
-        for j in range(len(rows)):
-            row = ahead(pointer(rows[j]), offset)
-            coming = ahead(pointer(rows[min(j + 3, len(rows) - 1)]), offset)
-            for i in range(0, bands, 16):
-                at = ahead(work, 8 * i)
-                log_k = _log_shapes(ahead(row, bands), i, bands)
-                rise = log_k - load(at, 16, 16)
-                store(at, 64, rise)
-                store(at, 80, exp(absolute(rise)))
-            for i in range(0, bands, 16):
-                prefetch(coming, 2 * i + 15)
-                prefetch(coming, 2 * i + 31)
-                at = ahead(work, 8 * i)
-                rise, r = load(at, 64, 16), load(at, 80, 16)
-                t = 1.0 / r
-                d = load(at, 0, 16) - load_some(row, i, bands - i, zero)
-                k1d = d * load(at, 32, 16) * if_less(rise, 0.0, 0.0 - t, 1.0)
-                k2d = k1d * r
-                store(at, 80, least(k2d + log_factorial_large(r, absolute(rise), t), CAP))
-                store(at, 96, least(log_factorial_small(t) - k1d, CAP))
-                store(at, 112, (k1d - k2d) + (r + t - 2.0) * EULER)
-            twice = zero
-            for i in range(0, bands, 16):
-                at = ahead(work, 8 * i)
-                term = exp(load(at, 80, 16)) + exp(load(at, 96, 16)) - 2.0 + load(at, 112, 16)
-                twice += greatest(term, 0.0) * load(at, 48, 16)
-            out[q, j] += total(twice) / 2
+            at = ahead(work, 8 * i)
+            log_k = _log_shapes(ahead(row, bands), i, bands)
+            rise = log_k - load(at, 16, 16)
+            store(at, 64, rise)
+            store(at, 80, exp(absolute(rise)))
+        for i in range(0, bands, 16):
+            prefetch(coming, 2 * i + 15)
+            prefetch(coming, 2 * i + 31)
+            at = ahead(work, 8 * i)
+            rise, r = load(at, 64, 16), load(at, 80, 16)
+            t = 1.0 / r
+            d = load(at, 0, 16) - load_some(row, i, bands - i, zero)
+            k1d = d * load(at, 32, 16) * if_less(rise, 0.0, 0.0 - t, 1.0)
+            k2d = k1d * r
+            store(at, 80, least(k2d + log_factorial_large(r, absolute(rise), t), CAP))
+            store(at, 96, least(log_factorial_small(t) - k1d, CAP))
+            store(at, 112, (k1d - k2d) + (r + t - 2.0) * EULER)
+        twice = zero
+        for i in range(0, bands, 16):
+            at = ahead(work, 8 * i)
+            term = exp(load(at, 80, 16)) + exp(load(at, 96, 16)) - 2.0 + load(at, 112, 16)
+            twice += greatest(term, 0.0) * load(at, 48, 16)
+        out[j] += total(twice) / 2
     memory[0] = 0  # as in _fit
 
 
-@dataclass(frozen=True, eq=False)
-class Weibulls:
-    """One Weibull a band; `weights` (bands,) scales each band's divergence."""
+@embedding_routine
+def _embed(weights: Any, width: int, parameters: Any, reference: Any, out: Any) -> None:
+    """A high quantile of ln x, and ln k, each scaled by its Fisher information.
 
-    weights: Floats
-
-    @property
-    def width(self) -> int:
-        return 2 * len(self.weights)
-
-    def add_distances(self, queries: Floats, offset: int, rows: Addresses, out: Floats) -> None:
-        _add_distances(self.weights, queries, offset, rows, out)
-
-    def embed(self, parameters: Floats, reference: Floats) -> Floats:
-        """A high quantile of ln x, and ln k, each scaled by its Fisher information.
-
-        At the reference's shapes, the quantile ln scale + 0.42 / k would make the metric exact
-        for near pairs. Further apart the upper tail rules, and a higher one ranks better.
-        """
-        return _embed(self.weights, np.ascontiguousarray(parameters), reference)
-
-
-@kernel
-def _embed(weights: Floats, parameters: Floats, reference: Floats) -> Floats:
-    bands, zero = len(weights), full(0.0, 16)
-    memory = np.empty(parameters.size + 16, np.float32)  # a last vector spills past its row
-    out, usual = pointer(memory), ahead(pointer(reference), bands)
-    for n in range(len(parameters)):
-        row, to = ahead(pointer(parameters), 2 * bands * n), ahead(out, 2 * bands * n)
-        for half in range(2):
-            for i in range(0, bands, 16):
-                root = sqrt(load_some(pointer(weights), i, bands - i, zero) * 0.5)
-                log_k = _log_shapes(ahead(row, bands), i, bands)
-                if half:
-                    store(to, bands + i, log_k * root * _SPREAD)
-                else:
-                    center = load_some(row, i, bands - i, zero) + exp(0.0 - log_k) * 0.7
-                    store(to, i, center * root * exp(_log_shapes(usual, i, bands)))
-    return memory[: parameters.size].reshape(parameters.shape)
+    At the reference's shapes, the quantile ln scale + 0.42 / k would make the metric exact
+    for near pairs. Further apart the upper tail rules, and a higher one ranks better.
+    """
+    bands, zero = width // 2, full(0.0, 16)
+    for half in range(2):  # in order, since a last vector spills
+        for i in range(0, bands, 16):
+            root = sqrt(load_some(weights, i, bands - i, zero) * 0.5)
+            log_k = _log_shapes(ahead(parameters, bands), i, bands)
+            if half:
+                store(out, bands + i, log_k * root * _SPREAD)
+            else:
+                center = load_some(parameters, i, bands - i, zero) + exp(0.0 - log_k) * 0.7
+                store(out, i, center * root * exp(_log_shapes(ahead(reference, bands), i, bands)))

@@ -3,14 +3,13 @@
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
-from itertools import accumulate, groupby
+from itertools import groupby
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from grainseek.errors import UsageError
-from grainseek.families.block import Addresses, Block, Floats
+from grainseek.families.block import Addresses, Floats, Metric
 from grainseek.images import Picture, Reading, Source, read, surface
 from grainseek.transforms.maps import Maps
 
@@ -38,22 +37,20 @@ class Method:
     """From (n, height, width) gray or (n, height, width, 3) RGB, on a scale of 0 to 255."""
     fit: Callable[[Sequence[Floats], bool], Floats]
     """From the samples of each of the transform's maps, and whether white is known."""
-    blocks: tuple[Block, ...]
+    metric: Metric
     weights: Weights = field(default_factory=dict)
     """Whatever was learned. An index keeps its own copy."""
     zooms: tuple[float, ...] = (1.0,)
     """The zooms at which a query is tried by default."""
     reweigh: Callable[[Floats], Floats] = np.copy
     """From signatures made with any weights of this version, to those that these weights give."""
-
-    @cached_property
-    def _offsets(self) -> tuple[int, ...]:
-        return (0, *accumulate(block.width for block in self.blocks))
+    kept: int = 0
+    """How many numbers follow the metric's, which no distance reads."""
 
     @property
     def width(self) -> int:
         """How many numbers a signature has."""
-        return self._offsets[-1]
+        return self.metric.width + self.kept
 
     def signatures(self, images: Iterable[Source]) -> Floats:
         """One float32 row an image: a path, bytes, a PIL image or an array."""
@@ -91,22 +88,7 @@ class Method:
     def distances(self, a: ArrayLike, b: ArrayLike) -> Floats:
         """The exact distance, (n, m), from each of n signatures to each of m."""
         rows = self.checked(b)
-        return self.distances_at(self.checked(a), addresses_of(rows))
-
-    def distances_at(self, queries: Floats, rows: Addresses) -> Floats:
-        """`distances`, to the signatures at memory addresses. Nothing is checked."""
-        out = np.zeros((len(queries), len(rows)), np.float32)
-        for block, offset in zip(self.blocks, self._offsets, strict=False):
-            block.add_distances(queries, offset, rows, out)
-        return out
-
-    def embed(self, signatures: Floats, reference: Floats) -> Floats:
-        """Points whose squared distances follow `distances`, most closely around `reference`."""
-        parts = [
-            block.embed(signatures[:, at : at + block.width], reference[at : at + block.width])
-            for block, at in zip(self.blocks, self._offsets, strict=False)
-        ]
-        return np.concatenate(parts, axis=1)
+        return self.metric.distances(self.checked(a), addresses_of(rows))
 
 
 def addresses_of(rows: Floats) -> Addresses:

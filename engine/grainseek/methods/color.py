@@ -5,16 +5,15 @@ distance reads only the start: those coordinates, the brightness and the layer-2
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 from importlib.resources import files
 
 import numpy as np
 
 from grainseek.errors import GrainseekError
-from grainseek.families.block import Addresses, Floats
-from grainseek.families.normal import IfKnown, Whitened
-from grainseek.families.weibull import Weibulls
+from grainseek.families.block import Floats, Metric
+from grainseek.families.normal import if_known, whitened
+from grainseek.families.weibull import weibulls
 from grainseek.methods import color_fits
 from grainseek.methods.base import Method, Weights
 from grainseek.methods.color_fits import COLUMNS
@@ -26,19 +25,6 @@ WHITENED = 64
 
 # A crop of an image that was shrunk looks too large, and a smaller copy too small.
 ZOOMS = (1.0, 0.5, 0.5**0.5, 2**0.5, 2.0)
-
-
-@dataclass(frozen=True)
-class Kept:
-    """Fitted numbers that reach the distance only through the whitened coordinates."""
-
-    width: int
-
-    def add_distances(self, queries: Floats, offset: int, rows: Addresses, out: Floats) -> None:
-        pass
-
-    def embed(self, parameters: Floats, reference: Floats) -> Floats:
-        return parameters[:, :0]
 
 
 def features(fitted: Floats) -> Floats:
@@ -119,11 +105,8 @@ def build(name: str, weights: Weights | None) -> Method:
     def reweigh(signatures: Floats) -> Floats:
         return weighed(signatures[:, WHITENED:], learned)
 
-    blocks = (
-        Whitened(WHITENED),
-        IfKnown(float(learned["brightness"][0])),
-        Weibulls(learned["weibulls"]),
-        Kept(end - COLUMNS["layer 2"].stop),
-    )
+    brightness = if_known(float(learned["brightness"][0]))
+    metric = Metric([whitened(WHITENED), brightness, weibulls(learned["weibulls"])])
+    kept = end - COLUMNS["layer 2"].stop  # these count only through the whitened coordinates
     transform = partial(color_fits.transform, colored=colored)
-    return Method(name, VERSION, AREA, transform, fit, blocks, learned, ZOOMS, reweigh=reweigh)
+    return Method(name, VERSION, AREA, transform, fit, metric, learned, ZOOMS, reweigh, kept)

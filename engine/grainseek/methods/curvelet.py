@@ -8,9 +8,9 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from grainseek.families.block import Block, Floats
-from grainseek.families.euclidean import Euclidean
-from grainseek.families.ggd import GGDs
+from grainseek.families.block import Block, Floats, Metric
+from grainseek.families.euclidean import features
+from grainseek.families.ggd import ggds
 from grainseek.methods.base import Method, Pixels, Weights
 from grainseek.methods.luma import luma
 from grainseek.methods.subbands import fit_ggds
@@ -34,9 +34,9 @@ def _moments(subbands: Sequence[Floats]) -> Floats:
 
 
 _FEATURES: dict[str, tuple[Callable[[Sequence[Floats]], Floats], Block]] = {
-    "curvelet": (fit_ggds, GGDs(np.ones(BANDS, np.float32))),
-    "curvelet-energy": (_energies, Euclidean(BANDS)),
-    "curvelet-moments": (_moments, Euclidean(2 * BANDS)),
+    "curvelet": (fit_ggds, ggds(np.ones(BANDS, np.float32))),
+    "curvelet-energy": (_energies, features(BANDS)),
+    "curvelet-moments": (_moments, features(2 * BANDS)),
 }
 
 
@@ -52,4 +52,4 @@ def build(name: str, weights: Weights | None) -> Method:
         pooled = [s.reshape(len(s), count, -1) for s, count in zip(samples, SUBBANDS, strict=True)]
         return features(pooled).reshape(-1, block.width)
 
-    return Method(name, 1, AREA, _transform, fit, (block,))
+    return Method(name, 1, AREA, _transform, fit, Metric([block]))

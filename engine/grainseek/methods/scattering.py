@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from grainseek.families import ggd, weibull
-from grainseek.families.block import Floats
+from grainseek.families.block import Floats, Metric
 from grainseek.methods.base import Method, Pixels, Weights
 from grainseek.methods.luma import luma, moments, pixel_map
 from grainseek.transforms.maps import Maps
@@ -72,5 +72,5 @@ def assemble(
         root, rest = normalize(samples[1], moments(samples[0]), over)
         return np.concatenate([ggd.fit(root), weibull.fit(rest)], axis=1)
 
-    blocks = ggd.GGDs(np.ones(1, np.float32)), weibull.Weibulls(np.ones(len(over) - 1, np.float32))
-    return Method(name, 1, area, transform, fit, blocks)
+    blocks = ggd.ggds(np.ones(1, np.float32)), weibull.weibulls(np.ones(len(over) - 1, np.float32))
+    return Method(name, 1, area, transform, fit, Metric(blocks))

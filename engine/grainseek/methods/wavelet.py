@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from grainseek.families.block import Floats
-from grainseek.families.ggd import GGDs
+from grainseek.families.block import Floats, Metric
+from grainseek.families.ggd import ggds
 from grainseek.methods.base import Method, Pixels, Weights
 from grainseek.methods.luma import luma, moments, pixel_map
 from grainseek.methods.subbands import fit_ggds
@@ -36,4 +36,4 @@ def build(name: str, weights: Weights | None) -> Method:
         planes = luma(pixels)
         return [pixel_map(planes), *decompose(planes)]
 
-    return Method(name, 1, AREA, transform, _fit, (GGDs(np.ones(bands, np.float32)),))
+    return Method(name, 1, AREA, transform, _fit, Metric([ggds(np.ones(bands, np.float32))]))

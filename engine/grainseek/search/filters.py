@@ -95,8 +95,8 @@ def _tokens(values: tuple[str, ...]) -> Iterator[int]:
 
 def allowed(snapshot: Snapshot, under: Under | None, where: Where | None) -> Allowed:
     """The live rows that pass the filters. Remembered until the next commit."""
-    paths = [under] if isinstance(under, str | os.PathLike) else under or ()
-    asked = tuple(os.path.abspath(path) for path in paths), conditions(where)
+    paths = [under] if under is not None and isinstance(under, str | os.PathLike) else under or ()
+    asked = tuple(map(os.path.abspath, paths)), () if where is None else conditions(where)
     known: dict[object, Allowed] = snapshot.cache.setdefault("filters", {})
     if (found := known.get(asked)) is None:
         if len(known) >= _REMEMBERED:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
 import numpy as np
 
@@ -12,26 +13,27 @@ from grainseek_store.snapshot import Snapshot
 PLACE = object()  # a grouping by boxes that do not overlap
 
 
-def distinct(snapshot: Snapshot, ids: Ids, by: object) -> Iterator[int]:
-    """The positions of the rows that each start a group."""
+def distinct(snapshot: Snapshot, ids: Ids, by: object, most: int) -> slice | list[int]:
+    """The positions of the first rows that each start a group."""
     if by == "none" or (by == "image" and snapshot.counts.images == snapshot.counts.live_rows):
-        yield from range(len(ids))
-        return
+        return slice(min(most, len(ids)))
     places = snapshot.places(ids).tolist()
-    if by is PLACE:
-        yield from _apart(places)
-    else:
-        images: set[int] = set()
-        values: set[str] = set()
-        for position, (image, *_) in enumerate(places):
-            if image in images:
+    starts = _apart(places) if by is PLACE else _new_values(snapshot, places, str(by))
+    return list(islice(starts, min(most, len(ids))))
+
+
+def _new_values(snapshot: Snapshot, places: Sequence[Sequence[int]], by: str) -> Iterator[int]:
+    images: set[int] = set()
+    values: set[str] = set()
+    for position, (image, *_) in enumerate(places):
+        if image in images:
+            continue
+        images.add(image)
+        if by != "image" and (text := group_of(snapshot.record(image).meta, by)):
+            if text in values:
                 continue
-            images.add(image)
-            if by != "image" and (text := group_of(snapshot.record(image).meta, str(by))):
-                if text in values:
-                    continue
-                values.add(text)
-            yield position
+            values.add(text)
+        yield position
 
 
 def group_of(meta: Meta, field: str) -> str | None:

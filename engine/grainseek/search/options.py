@@ -11,7 +11,7 @@ Where = Mapping[str, Any] | str | Sequence[str]
 Under = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # a frozen one takes six times as long to make
 class Hit:
     key: str
     distance: float

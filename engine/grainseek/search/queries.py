@@ -53,7 +53,7 @@ def from_images(
 
 def from_records(snapshot: Snapshot, like: Sequence[Record], unlike: Sequence[Record]) -> Query:
     def signatures(records: Sequence[Record]) -> Floats:
-        ids = [r.first + np.arange(0, r.count, -(-r.count // _MOST_TILES)) for r in records]
-        return snapshot.signatures(np.concatenate(ids))
+        steps = [range(r.first, r.first + r.count, -(-r.count // _MOST_TILES)) for r in records]
+        return snapshot.signatures(np.array([row for rows in steps for row in rows]))
 
     return Query(signatures(like), unlike=signatures(unlike) if unlike else None)

@@ -4,27 +4,58 @@ import numpy as np
 
 from grainseek.families.block import Floats
 from grainseek.methods.base import Method
+from grainseek_store.jit import inline, kernel
 from grainseek_store.rows import Ids
 from grainseek_store.snapshot import Snapshot
 
-_PAIRS = 1 << 13  # a step: few enough that the rows stay in cache from one block to the next
+_STEP = 1 << 13  # rows whose addresses are found, and read ahead, at once
 
 
 def scan(snapshot: Snapshot, method: Method, query: Floats, ids: Ids) -> Floats:
     """Each row's least distance to the signatures of a query."""
-    out = np.empty(len(ids), np.float32)
-    step = max(_PAIRS // len(query), 256)
-    for start in range(0, len(ids), step):
-        distances = method.distances_at(query, snapshot.addresses(ids[start : start + step]))
-        out[start : start + step] = distances[0] if len(query) == 1 else distances.min(axis=0)
-    return out
+    if len(ids) > _STEP:
+        steps = range(0, len(ids), _STEP)
+        return np.concatenate([scan(snapshot, method, query, ids[i : i + _STEP]) for i in steps])
+    least: Floats = method.metric.distances(query, snapshot.addresses(ids), least=True)[0]
+    return least
 
 
 def best(ids: Ids, distances: Floats, n: int) -> tuple[Ids, Floats]:
     """The n nearest, in order. Of equally near rows, the one added first comes first."""
-    # The bits of a float that is not negative sort as the float does.
-    keys = distances.view(np.int32).astype(np.int64) << 32 | ids
-    if len(keys) > n:
-        keys.partition(n)
-    keys = np.sort(keys[:n])
-    return keys & 0xFFFFFFFF, (keys >> 32).astype(np.int32).view(np.float32)
+    n = int(min(n, len(ids)))
+    nearest, least = np.empty(n, np.int64), np.empty(n, np.float32)
+    if n:
+        _select(ids, distances, nearest, least)
+    return nearest, least
+
+
+@kernel
+def _select(ids: Ids, distances: Floats, heap: Ids, least: Floats) -> None:
+    """A key is a distance's bits, which sort as it does since it is not negative, then an id.
+
+    `heap` keeps the least keys so far, with their greatest first, and ends as their ids.
+    """
+    n = len(heap)
+    for i in range(n):
+        heap[i] = 2**63 - 1
+    for i in range(len(ids)):
+        key = np.int64(np.float32(distances[i]).view(np.int32)) << 32 | ids[i]
+        if key < heap[0]:
+            _replace_first(heap, n, key)
+    for size in range(n - 1, -1, -1):
+        key = heap[0]
+        _replace_first(heap, size, heap[size])
+        heap[size], least[size] = key & 0xFFFFFFFF, np.int32(key >> 32).view(np.float32)
+
+
+@inline
+def _replace_first(heap: Ids, size: int, key: np.int64) -> None:
+    at, child = 0, 1
+    while child < size:
+        if child + 1 < size and heap[child + 1] > heap[child]:
+            child += 1
+        if heap[child] <= key:
+            break
+        heap[at] = heap[child]
+        at, child = child, 2 * child + 1
+    heap[at] = key

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
 
 from grainseek.families.block import Floats
 from grainseek.methods.base import Method
@@ -20,6 +19,7 @@ from grainseek_store.snapshot import Snapshot
 from grainseek_store.store import Generation
 
 Nearest = Callable[[int], tuple[Ids, Floats]]
+_AS_IT_IS = Pose()
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,13 +61,12 @@ class Searcher:
         return self.hits(snapshot, query, *self.rank(snapshot, query, options))
 
     def hits(self, snapshot: Snapshot, query: Query, ids: Ids, distances: Floats) -> list[Hit]:
-        hits, scale = [], self.scale(snapshot)
+        hits, score = [], self.scale(snapshot).score
         places, poses = snapshot.places(ids).tolist(), self._poses(snapshot, query, ids)
-        found = snapshot.records_of([place[0] for place in places]), places, distances.tolist()
-        for record, (_, x, y, w, h), distance, pose in zip(*found, poses, strict=True):
-            box = (x, y, w, h) if w else None
-            turn = pose.angle, pose.zoom, pose.mirrored
-            hits.append(Hit(record.key, distance, scale.score(distance), box, record.meta, *turn))
+        found = snapshot.labels([place[0] for place in places]), places, distances.tolist(), poses
+        for (key, meta), (_, x, y, w, h), distance, pose in zip(*found, strict=True):
+            box, turn = (x, y, w, h) if w else None, (pose.angle, pose.zoom, pose.mirrored)
+            hits.append(Hit(key, distance, score(distance), box, meta, *turn))
         return hits
 
     def rank(self, snapshot: Snapshot, query: Query, options: Options) -> tuple[Ids, Floats]:
@@ -81,24 +80,28 @@ class Searcher:
         n = wanted + sum(record.count for record in excluded)
         while True:  # widen until enough groups are left
             ids, distances = nearest(n)
-            last = len(ids) < n or scale.score(float(distances[-1])) < options.min_score
+            last = len(ids) < n
+            if options.min_score:
+                count = sum(scale.score(d) >= options.min_score for d in distances.tolist())
+                ids, distances, last = ids[:count], distances[:count], count < n
             for record in excluded:
                 keep = (ids < record.first) | (ids >= record.first + record.count)
                 ids, distances = ids[keep], distances[keep]
             if query.unlike is not None:
                 keep = distances < scan(snapshot, self.method, query.unlike, ids)
                 ids, distances = ids[keep], distances[keep]
-            chosen = list(islice(grouping.distinct(snapshot, ids, by), wanted))
-            if last or len(chosen) == wanted:
+            chosen = grouping.distinct(snapshot, ids, by, wanted)
+            ids, distances = ids[chosen], distances[chosen]
+            if last or len(ids) == wanted:
                 break
             n *= 4
-        if options.min_score:
-            chosen = [i for i in chosen if scale.score(float(distances[i])) >= options.min_score]
-        if options.refine and chosen:
-            rows = ids[chosen]
-            between = self.method.distances_at(snapshot.signatures(rows), snapshot.addresses(rows))
-            chosen = [chosen[i] for i in refine(distances[chosen], between)[: options.k]]
-        return ids[chosen], distances[chosen]
+        if options.refine and len(ids):
+            between = self.method.metric.distances(
+                snapshot.signatures(ids), snapshot.addresses(ids)
+            )
+            order = refine(distances, between)[: options.k]
+            return ids[order], distances[order]
+        return ids, distances
 
     def _nearest(
         self, snapshot: Snapshot, query: Floats, allowed: filters.Allowed, exact: bool
@@ -122,6 +125,6 @@ class Searcher:
 
     def _poses(self, snapshot: Snapshot, query: Query, ids: Ids) -> list[Pose]:
         if query.poses is None or len(query.poses) == 1:
-            return [query.poses[0] if query.poses else Pose()] * len(ids)
-        distances = self.method.distances_at(query.signatures, snapshot.addresses(ids))
-        return [query.poses[i] for i in distances.argmin(axis=0)]
+            return [query.poses[0] if query.poses else _AS_IT_IS] * len(ids)
+        distances = self.method.metric.distances(query.signatures, snapshot.addresses(ids))
+        return [query.poses[i] for i in distances.argmin(axis=0).tolist()]

@@ -10,9 +10,10 @@ from grainseek.progress import Progress
 from grainseek.search.filters import Allowed
 from grainseek.search.scan import best, scan
 from grainseek.search.shortlist.lookup import DOUBT, Lookup
-from grainseek.search.shortlist.model import Effort, Mark, Shortlist
+from grainseek.search.shortlist.model import Among, Effort, Mark, Shortlist
 from grainseek.threads import in_order
 from grainseek_store.rows import Ids
+from grainseek_store.shortlist import one_thread
 from grainseek_store.snapshot import Snapshot
 
 K = 10
@@ -72,12 +73,13 @@ def _trial(
     shortlist: Shortlist, snapshot: Snapshot, method: Method, members: list[Ids], row: int
 ) -> _Trial | None:
     query, every = snapshot.signatures(np.array([row])), shortlist.index.nlist
-    point = shortlist.space.points(method, query)
-    (near,), (cells,) = shortlist.nearest_cells(point, every)
+    (point,) = shortlist.space.points(method, query)
     own = _own_rows(snapshot, row)
     wide = slice(_OWN_CELLS, max(every // 4, 256))  # far more than a search probes
     count = min(_TRUTH, max(shortlist.index.ntotal // 5, 1000))
-    ids = shortlist.nearest_codes(point, near[wide], cells[wide], count, None)
+    with one_thread():
+        near, cells = shortlist.nearest_cells(point, every)
+        ids = shortlist.nearest_codes(point, near[wide], cells[wide], count, Among())
     ids = ids[~np.isin(ids, own) & (snapshot.alive is None or snapshot.alive[ids])]
     if len(ids) < K:
         return None

@@ -2,9 +2,9 @@
 
 import json
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,8 +21,7 @@ from grainseek_store.store import Generation
 _VERSION = 2  # of the embeddings and of what is saved; a file of another is trained afresh
 
 
-@dataclass(frozen=True)
-class Effort:
+class Effort(NamedTuple):
     """How hard a search for 10 hits looks at first."""
 
     probes: int
@@ -31,8 +30,7 @@ class Effort:
     """The 10th hit's distance up to which that is enough. The embedding fades further out."""
 
 
-@dataclass(frozen=True)
-class Mark:
+class Mark(NamedTuple):
     """A moment in a generation's history."""
 
     rows: int
@@ -59,9 +57,28 @@ def _hash_before(snapshot: Snapshot, rows: int) -> int:
     return xxh3_64_intdigest(snapshot.signatures(np.array([rows - 1])).tobytes())
 
 
+class Among(dict[int, Any]):
+    """FAISS's options, by the number of cells, for a search of the rows in `mask` or of all."""
+
+    def __init__(self, mask: NDArray[np.bool_] | None = None) -> None:
+        import faiss
+
+        self._selector = None
+        if mask is not None:
+            self._bits = bits = np.packbits(mask, bitorder="little")
+            self._selector = faiss.IDSelectorBitmap(len(bits), faiss.swig_ptr(bits))
+
+    def __missing__(self, cells: int) -> Any:
+        import faiss
+
+        options = faiss.SearchParametersIVF()
+        options.nprobe, options.sel = cells, self._selector
+        return self.setdefault(cells, options)
+
+
 @dataclass(frozen=True, eq=False)
 class Shortlist:
-    """Never changed once it is searched, so that threads need no lock."""
+    """Never changed once it is searched, so that threads need no lock. Search in `one_thread`."""
 
     space: Space
     index: Any
@@ -81,7 +98,7 @@ class Shortlist:
         import faiss
 
         every, lists = self.index.nlist, self.index.invlists
-        cells = np.full(self.covered.rows, every, np.min_scalar_type(every))
+        cells = np.full(self.covered.rows, every, np.min_scalar_type(max(every, 256)))
         for cell in np.flatnonzero(self.sizes).tolist():
             cells[faiss.rev_swig_ptr(lists.get_ids(cell), lists.list_size(cell))] = cell
         return cells
@@ -90,31 +107,38 @@ class Shortlist:
     def sizes(self) -> Ids:
         return np.array([*map(self.index.invlists.list_size, range(self.index.nlist))])
 
-    def nearest_cells(self, points: Floats, count: int) -> tuple[Floats, Ids]:
-        """Squared distances and cells, (points, count), nearest first."""
-        with shortlist_file.one_thread():
-            found: tuple[Floats, Ids] = self.index.quantizer.search(points, count)
-        return found
+    @cached_property
+    def cell_size(self) -> float:
+        return float(self.index.ntotal / self.index.nlist)
 
-    def nearest_codes(self, point: Floats, near: Floats, cells: Ids, count: int, bits: Any) -> Ids:
-        """The rows of some cells that seem nearest, in order; only those in `bits`, if given."""
-        import faiss
+    @cached_property
+    def _quantizer(self) -> Any:
+        return self.index.quantizer
 
-        options, at = faiss.SearchParametersIVF(), faiss.swig_ptr
-        options.nprobe = len(cells)
-        if bits is not None:
-            options.sel = selector = faiss.IDSelectorBitmap(len(bits), at(bits))  # noqa: F841
+    def nearest_cells(self, point: Floats, count: int) -> tuple[Floats, Ids]:
+        """Squared distances and cells, nearest first."""
+        from faiss import swig_ptr as at
+
+        near, cells = np.empty(count, np.float32), np.empty(count, np.int64)
+        self._quantizer.search_c(1, at(point), count, at(near), at(cells))
+        return near, cells
+
+    def nearest_codes(
+        self, point: Floats, near: Floats, cells: Ids, count: int, among: Among
+    ) -> Ids:
+        """The rows of some cells that seem nearest, in order."""
+        from faiss import swig_ptr as at
+
         if not len(cells):
             return np.empty(0, np.int64)
         guesses, ids = np.empty(count, np.float32), np.empty(count, np.int64)
-        given = 1, at(point), count, at(cells), at(near), at(guesses), at(ids), False, options
-        with shortlist_file.one_thread():
-            self.index.search_preassigned_c(*given)
+        given = 1, at(point), count, at(cells), at(near), at(guesses), at(ids)
+        self.index.search_preassigned_c(*given, False, among[len(cells)])
         return ids if ids[-1] >= 0 else ids[ids >= 0]
 
 
 def save(generation: Generation, shortlist: Shortlist) -> None:
-    facts = {name: asdict(getattr(shortlist, name)) for name in (*_MARKS, "effort")}
+    facts = {name: getattr(shortlist, name)._asdict() for name in (*_MARKS, "effort")}
     text = json.dumps({**facts, "recall": shortlist.recall, "version": _VERSION})
     twins = {"twin_ids": shortlist.twins.ids, "twin_hashes": shortlist.twins.hashes}
     arrays = {**vars(shortlist.space), **twins, "facts": np.array(text)}

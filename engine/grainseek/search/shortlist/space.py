@@ -23,13 +23,13 @@ class Space:
         if len(signatures) > _STEP:
             parts = np.array_split(signatures, -(-len(signatures) // _STEP))
             return np.concatenate([self.points(method, part) for part in parts])
-        return (method.embed(signatures, self.reference) - self.center) @ self.axes
+        return (method.metric.embed(signatures, self.reference) - self.center) @ self.axes
 
 
 def learn_space(method: Method, sample: Floats, rng: np.random.Generator) -> Space:
     """Principal components, as many as it takes to tell neighbors apart."""
     reference = np.median(sample, axis=0)
-    points = method.embed(sample, reference)
+    points = method.metric.embed(sample, reference)
     center = np.median(points, axis=0)
     points -= center
     # A few far-off rows, such as blank images, must not choose the directions.

@@ -22,6 +22,10 @@ def longest_tail(covered: int) -> int:
     return max(500, covered // 200)
 
 
+def _usual_cost(shortlist: Shortlist) -> float:
+    return cost(shortlist, shortlist.effort.probes, shortlist.effort.length)
+
+
 class Keeper:
     """The shortlist of one generation, for any number of threads."""
 
@@ -65,10 +69,7 @@ class Keeper:
         if lookup is None and self._wanted(snapshot):
             remedy = "`grainseek index` or `grainseek compact` rebuilds it"
             return {"search": f"exact scan: the shortlist is missing or damaged; {remedy}"}
-        if (
-            lookup is None
-            or cost(lookup.shortlist, lookup.shortlist.effort) > snapshot.counts.live_rows
-        ):
+        if lookup is None or _usual_cost(lookup.shortlist) > snapshot.counts.live_rows:
             return {"search": "exact scan", "measured_recall": 1.0}
         shortlist = lookup.shortlist
         return {
@@ -118,6 +119,6 @@ class Keeper:
                 if not drifting:
                     return new
                 # Images of another kind fit the cells badly, which shows as a dearer search.
-                if cost(new := calibrated(new), new.effort) <= 1.5 * cost(old, old.effort):
+                if _usual_cost(new := calibrated(new)) <= 1.5 * _usual_cost(old):
                     return new
         return calibrated(train(snapshot, method, progress))
