@@ -10,7 +10,7 @@ import tifffile
 from PIL import Image
 
 from grainseek.errors import ImageError
-from grainseek.images import Picture, Reading, open_plane, read, size, warp
+from grainseek.images import Picture, Reading, filtering, open_plane, read, size, warp
 
 
 def wave(x, y, period):
@@ -30,6 +30,30 @@ def test_shrinking_keeps_coarse_waves_and_drops_fine_ones(side):
     inside = np.s_[4:-4, 4:-4]
     np.testing.assert_allclose(coarse.pixels[inside], wave_picture(64, 8).pixels[inside], atol=3)
     assert warp(wave_picture(side, 0.9 * shrink), zoom=1 / shrink).pixels[inside].std() < 2
+
+
+@pytest.mark.parametrize("window", ["LANCZOS", "BOX"])
+@pytest.mark.parametrize("bands", [1, 3, 4])
+def test_resampling_equals_pillows(window, bands):
+    random = np.random.default_rng(bands)
+    for _ in range(25):
+        old = random.integers(1, 200, 2)
+        pixels = random.integers(256, size=(old[1], old[0], bands), dtype=np.uint8)
+        planes = [Image.fromarray(plane.astype(np.float32)) for plane in pixels.transpose(2, 0, 1)]
+        if window == "BOX":
+            steps = random.integers(1, 9, 2).tolist()
+            planes = [plane.reduce(tuple(steps)) for plane in planes]
+        else:
+            new = random.integers(1, 200, 2)
+            steps = old / new
+            planes = [plane.resize(new.tolist(), Image.Resampling.LANCZOS) for plane in planes]
+        expected = np.dstack(planes).clip(0, 255)
+        for kind, error in ((np.float32, 0.3), (np.uint8, 0.8)):
+            found = filtering.resampled(
+                pixels.astype(kind), getattr(filtering, window), planes[0].size, steps
+            )
+            assert found.dtype == kind
+            np.testing.assert_allclose(found, expected, atol=error)
 
 
 def test_sizes_respect_area_aspect_and_the_least_side():

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from dataclasses import replace
 
 import numpy as np
 
 from grainseek.errors import UsageError
+from grainseek.images.filtering import BOX, LANCZOS, resampled
 from grainseek.images.picture import (
     MAX_PIXELS,
     MIN_SIDE,
@@ -16,9 +17,6 @@ from grainseek.images.picture import (
     blanked,
     mask_or_none,
 )
-
-if TYPE_CHECKING:
-    from PIL.Image import Image
 
 _BAND_PIXELS = 4_000_000
 _LEFT_TO_LANCZOS = 3  # block averaging leaves at least this factor, which hides its aliasing
@@ -57,8 +55,6 @@ def resize_part(
     cut: Callable[[int, int, int, int], Picture], box: Box, size: tuple[int, int]
 ) -> Picture:
     """Resize a box of something that can be cut, holding only a band of it at full size."""
-    from PIL.Image import Resampling
-
     x, y, w, h = box
     factor = max(1, min(w // size[0], h // size[1]) // _LEFT_TO_LANCZOS)
     if factor == 1:
@@ -66,11 +62,15 @@ def resize_part(
     else:
         rows = max(1, _BAND_PIXELS // (w * factor)) * factor
         bands = (cut(x, y + top, w, min(rows, h - top)) for top in range(0, h, rows))
-        picture = _stacked([_filtered(band, lambda i: i.reduce(factor)) for band in bands])
+        picture = _stacked([_averaged(band, factor) for band in bands])
     if size == (w, h):
         return picture
-    extent = (0, 0, w / factor, h / factor)
-    return _filtered(picture, lambda image: image.resize(size, Resampling.LANCZOS, extent))
+    return _filtered(picture, LANCZOS, size, (w / factor / size[0], h / factor / size[1]))
+
+
+def _averaged(picture: Picture, factor: int) -> Picture:
+    size = -(-picture.width // factor), -(-picture.height // factor)
+    return _filtered(picture, BOX, size, (factor, factor))
 
 
 def _stacked(bands: list[Picture]) -> Picture:
@@ -84,24 +84,21 @@ def _stacked(bands: list[Picture]) -> Picture:
     return Picture(np.concatenate([b.pixels for b in bands]), valid, bands[0].white_known, box)
 
 
-def _filtered(picture: Picture, change: Callable[["Image"], "Image"]) -> Picture:
-    """Apply a linear filter of Pillow's. Under a mask, each output averages valid pixels only."""
-    from PIL.Image import fromarray
-
-    def run(plane: Array) -> Array:
-        return np.array(change(fromarray(plane)))
-
+def _filtered(
+    picture: Picture, window: Array, size: tuple[int, int], steps: tuple[float, float]
+) -> Picture:
+    """Under a mask, each new pixel averages valid pixels only."""
     pixels, valid = picture.pixels, picture.valid
-    if valid is None and pixels.dtype == np.uint8:
-        return Picture(run(pixels), None, picture.white_known, picture.box)
-    planes = np.moveaxis(np.atleast_3d(blanked(pixels, valid)), 2, 0)
-    result = np.dstack([run(np.ascontiguousarray(plane, np.float32)) for plane in planes])
-    if valid is not None:
-        weight = run(valid.astype(np.float32))
-        valid = weight > min(0.5, weight.max() / 2)  # scattered samples still make a picture
-        result = blanked(result / np.where(valid, weight, 1)[..., None], valid)
+    if valid is None:
+        return replace(picture, pixels=resampled(pixels, window, size, steps))
+    # Halved, so that the overshoot at the mask's edge is not clipped before it is divided out.
+    halves = np.dstack([blanked(pixels, valid), valid]) * np.float32(0.5)
+    both = resampled(halves, window, size, steps)
+    weight = both[..., -1]
+    valid = weight > min(0.25, weight.max() / 2)  # scattered samples still make a picture
+    result = blanked(both[..., :-1] / np.where(valid, weight, 1)[..., None], valid)
     np.clip(result, 0, 255, out=result)
     if pixels.dtype == np.uint8:
         result = np.rint(result).astype(np.uint8)
     result = result.reshape(result.shape[:2] + pixels.shape[2:])
-    return Picture(result, mask_or_none(valid), picture.white_known, picture.box)
+    return replace(picture, pixels=result, valid=mask_or_none(valid))
