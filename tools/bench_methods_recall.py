@@ -53,7 +53,7 @@ def signatures(names, photos, count, seed, keep):
                 maps = method(names[0]).transform(np.array(alike[i : i + 8]))
                 for box, name in product(boxes, names):
                     samples = [m.window(*box).samples() for m in maps]
-                    rows[name].extend(method(name).fit(samples, True))
+                    rows[name].extend(method(name).finish(method(name).fit(samples, True)))
     return {name: np.array(found[:count]) for name, found in rows.items()}
 
 

@@ -77,7 +77,7 @@ class Views:
 
 def _fitted(pixels):
     maps = color_fits.transform(np.asarray(pixels)[None], colored=True)
-    return color_fits.fit([m.samples() for m in maps], white_known=True)[0]
+    return color_fits.fitted(color_fits.measure([m.samples() for m in maps], white_known=True))[0]
 
 
 def training_views(tiles, photos, rng, camera=Camera()):  # noqa: B008

@@ -31,7 +31,7 @@ def test_a_tile_is_fitted_on_its_window_of_the_whole_transform(tmp_path, name):
     index.add("key", pixels, {"a": 1})
     rows, maps = index.export(), method.transform(pixels[None])
     for box, signature in zip(rows.boxes.tolist(), rows.signatures, strict=True):
-        expected = method.fit([m.window(*box).samples() for m in maps], True)[0]
+        expected = method.finish(method.fit([m.window(*box).samples() for m in maps], True))[0]
         np.testing.assert_allclose(signature, expected, rtol=1e-4, atol=1e-4)
     ends = (rows.boxes[:, :2] + rows.boxes[:, 2:]).max(axis=0)
     assert (np.array([203, 150]) - ends < tiles.grid_of(method)).all()

@@ -58,7 +58,9 @@ def test_a_window_of_shared_maps_describes_its_own_pixels(name):
     chosen = method(name)
     maps = chosen.transform(np.block([[grain(0), grain(1)], [grain(2), grain(3)]])[None])
     boxes = [(0, 0, 96, 96), (160, 0, 96, 96), (16, 144, 96, 96), (160, 160, 96, 96)]
-    fits = [chosen.fit([m.window(*box).samples() for m in maps], True) for box in boxes]
+    fits = [
+        chosen.finish(chosen.fit([m.window(*box).samples() for m in maps], True)) for box in boxes
+    ]
     assert nearest_kinds(chosen, np.concatenate(fits)) == [0, 1, 2, 3]
 
 
@@ -91,7 +93,9 @@ def test_the_embedding_keeps_near_neighbors_near(name):
     chosen = method(name)
     maps = chosen.transform(np.array([grain(kind) for kind in range(len(GRAINS))]))
     boxes = [(16 * x, 16 * y, 64, 64) for x, y in np.ndindex(5, 5)]
-    fits = [chosen.fit([m.window(*box).samples() for m in maps], True) for box in boxes]
+    fits = [
+        chosen.finish(chosen.fit([m.window(*box).samples() for m in maps], True)) for box in boxes
+    ]
     signatures = np.concatenate(fits)
     points = chosen.metric.embed(signatures, signatures.mean(axis=0))
     shortlists = cdist(points, points).argsort()[:, :10]

@@ -53,7 +53,7 @@ def fit_windows(
         step = max(1, _FIT_PIXELS // (width * height))
         for some in (ready[i : i + step] for i in range(0, len(ready), step)):
             samples = [_samples(held, m, corners[some], width, height) for m in range(len(maps))]
-            signatures[some] = method.fit(samples, picture.white_known)
+            signatures[some] = method.finish(method.fit(samples, picture.white_known))
     return signatures
 
 

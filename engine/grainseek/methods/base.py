@@ -1,9 +1,10 @@
 """A method: how pixels become a signature, and how far apart two signatures are."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
+from itertools import groupby, islice
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -19,6 +20,7 @@ Weights = Mapping[str, Floats]
 # Equal-sized images go through the kernels together. Fewer, and threads wait on the Python between
 # kernels; more, and the maps fall out of cache.
 _BATCH_PIXELS = 16 * 128 * 128
+_FINISHED_AT_ONCE = 16  # batches
 
 # glibc hands freed blocks back to the system unless it has seen a larger one freed. Without this
 # one, every image pays for its working memory again in page faults: a third of its time.
@@ -35,8 +37,8 @@ class Method:
     """The working size: images of more pixels than this are shrunk to it."""
     transform: Callable[[Pixels], Sequence[Maps]]
     """From (n, height, width) gray or (n, height, width, 3) RGB, on a scale of 0 to 255."""
-    fit: Callable[[Sequence[Floats], bool], Floats]
-    """From the samples of each of the transform's maps, and whether white is known."""
+    fit: Callable[[Sequence[Floats], bool], NDArray[Any]]
+    """A row an image, from the samples of each of its maps and whether white is known."""
     metric: Metric
     weights: Weights = field(default_factory=dict)
     """Whatever was learned. An index keeps its own copy."""
@@ -46,6 +48,8 @@ class Method:
     """From signatures made with any weights of this version, to those that these weights give."""
     kept: int = 0
     """How many numbers follow the metric's, which no distance reads."""
+    finish: Callable[[NDArray[Any]], Floats] = np.asarray
+    """From `fit`'s rows to signatures. Images of any sizes go through this part together."""
 
     @property
     def width(self) -> int:
@@ -64,14 +68,18 @@ class Method:
 
     def describe(self, pictures: Iterable[Picture]) -> Floats:
         """The signatures of pictures, taken as they are."""
-        rows = [np.empty((0, self.width), np.float32)]
+        rows, fits = [np.empty((0, self.width), np.float32)], self._fits(pictures)
+        while some := [*islice(fits, _FINISHED_AT_ONCE)]:
+            rows.append(self.finish(np.concatenate(some)))
+        return np.concatenate(rows)
+
+    def _fits(self, pictures: Iterable[Picture]) -> Iterator[NDArray[Any]]:
         for _, alike in groupby(pictures, _batch_key):
             for first in alike:
                 room = range(_BATCH_PIXELS // math.prod(first.pixels.shape[:2]) - 1)
                 pixels = [first.pixels, *(p.pixels for _, p in zip(room, alike, strict=False))]
                 maps = self.transform(np.array(pixels))
-                rows.append(self.fit([m.samples(first.valid) for m in maps], first.white_known))
-        return np.concatenate(rows)
+                yield self.fit([m.samples(first.valid) for m in maps], first.white_known)
 
     def checked(self, signatures: ArrayLike) -> Floats:
         """A caller's signatures as contiguous float32 rows, or an error that says why not."""

@@ -4,7 +4,6 @@ A signature is 64 whitened coordinates, then the fitted numbers from which they 
 distance reads only the start: those coordinates, the brightness and the layer-2 Weibulls.
 """
 
-from collections.abc import Sequence
 from functools import partial
 from importlib.resources import files
 
@@ -12,7 +11,7 @@ import numpy as np
 
 from grainseek.errors import GrainseekError
 from grainseek.families.block import Floats, Metric
-from grainseek.families.normal import if_known, whitened
+from grainseek.families.normal import Doubles, if_known, whitened
 from grainseek.families.weibull import weibulls
 from grainseek.methods import color_fits
 from grainseek.methods.base import Method, Weights
@@ -29,7 +28,7 @@ ZOOMS = (1.0, 0.5, 0.5**0.5, 2**0.5, 2.0)
 
 def features(fitted: Floats) -> Floats:
     """How unevenly layer 1 is spread over directions, whichever they are; then `fitted`."""
-    a, b, c, d = np.moveaxis(fitted[:, COLUMNS["layer 1"]].reshape(-1, 8, 4), 2, 0)
+    a, b, c, d = fitted[:, COLUMNS["layer 1"]].reshape(-1, 8, 4).transpose(2, 0, 1)
     uneven = np.concatenate([(a - c) ** 2 + (b - d) ** 2, (a - b + c - d) ** 2], axis=1)
     return np.concatenate([np.log(uneven + 0.04) / 2, fitted], axis=1, dtype=np.float32)
 
@@ -99,8 +98,8 @@ def build(name: str, weights: Weights | None) -> Method:
     end = COLUMNS["colors"].stop if colored else COLUMNS["colors"].start
     _check(name, learned, end)
 
-    def fit(samples: Sequence[Floats], white_known: bool) -> Floats:
-        return weighed(color_fits.fit(samples, white_known), learned)
+    def finish(sums: Doubles) -> Floats:
+        return weighed(color_fits.fitted(sums), learned)
 
     def reweigh(signatures: Floats) -> Floats:
         return weighed(signatures[:, WHITENED:], learned)
@@ -109,4 +108,5 @@ def build(name: str, weights: Weights | None) -> Method:
     metric = Metric([whitened(WHITENED), brightness, weibulls(learned["weibulls"])])
     kept = end - COLUMNS["layer 2"].stop  # these count only through the whitened coordinates
     transform = partial(color_fits.transform, colored=colored)
-    return Method(name, VERSION, AREA, transform, fit, metric, learned, ZOOMS, reweigh, kept)
+    own = learned, ZOOMS, reweigh, kept, finish
+    return Method(name, VERSION, AREA, transform, color_fits.measure, metric, *own)

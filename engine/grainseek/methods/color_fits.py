@@ -4,7 +4,7 @@ Every number but the brightness is unchanged when all pixels are multiplied by a
 """
 
 from collections.abc import Sequence
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,11 +39,17 @@ COLUMNS = {
     for (name, width), end in zip(_WIDTHS.items(), accumulate(_WIDTHS.values()), strict=True)
 }
 
+# What `measure` hands to `fitted`, in order: the pixels' mean and deviation, and whether white is
+# known; three sets of Weibulls; the dependence; the shapes' normal; alignment; two color normals.
+_ENDS = [*accumulate((0, 1, 1, 1, 24, 12, 32, 12 * 12, 21, 21 * 21, 4 * SCALES, 2 * 3, 2 * 3 * 3))]
+_SUMS = [slice(start, end) for start, end in pairwise(_ENDS)]
+
 _COARSE, _FINE = Scattering(depth=2), Scattering(depth=1, scales=3, pooling=2)
 
 # In units of the image's deviation, the responses below which there is nothing but rounding.
 _FAINT_WAVELET, _FAINT_JET = 0.002, 0.06
 _FAINT_CHROMA = 0.003  # a ratio of squares
+_CHROMAS = np.array([2, 8, 10])  # among the "colors"
 
 # A Weibull's divergence grows as exp(k * ln scale), so a regular pattern, whose k is huge, would
 # be far from its own copies. Shapes are eased toward this limit: 1 / k**2 gains 1 / limit**2.
@@ -74,51 +80,61 @@ def transform(pixels: Pixels, colored: bool) -> list[Maps]:
     return [*maps, opponents(pixels, planes)] if colored else maps
 
 
-def fit(samples: Sequence[Floats], white_known: bool) -> Floats:
-    """The numbers of `COLUMNS`, from the samples of `transform`'s maps."""
+def measure(samples: Sequence[Floats], white_known: bool) -> Doubles:
+    """The sums of `_SUMS`, from the samples of `transform`'s maps."""
     pixels, coarse, fine, derivatives, *colors = samples
     mean, variance = normal.moments(pixels, pixels.shape[2])
-    level = mean + 0.5
-    deviation = np.sqrt(np.maximum(variance[:, 0], 0) + (0.004 * level) ** 2)
+    deviation = np.sqrt(np.maximum(variance[:, 0], 0) + (0.004 * (mean + 0.5)) ** 2)
     units = (1 / deviation[:, 0]).astype(np.float32)
-
-    first = coarse[:, 1:17] * units[:, None, None] + np.float32(_FAINT_WAVELET)
-    square = weibull.fit(_ratios(coarse, units, _SQUARE))
-    oblique = weibull.fit(_ratios(coarse, units, _OBLIQUE))
-    second = np.concatenate([square[:, :12], oblique[:, :6], square[:, 12:], oblique[:, 6:]], 1)
-
-    logs = np.log(fine[:, 1:] * units[:, None, None] + np.float32(_FAINT_WAVELET))
-    _, dependence = normal.moments(logs, logs.shape[2])
-
+    unit, faint = units[:, None, None], np.float32(_FAINT_WAVELET)
+    logs = np.log(fine[:, 1:] * unit + faint)
     shapes, alignment = _shapes(derivatives, mean[:, 0].astype(np.float32), units)
-    usual_shape, shape_spread = normal.moments(shapes, derivatives.shape[2])
-
     parts: list[Floats | Doubles] = [
-        mean / 255 if white_known else np.full_like(mean, 0.5),
-        np.full_like(mean, white_known),
-        _eased(second),
-        _eased(weibull.fit(first)),
-        normal.log_covariance(dependence, 0.002),
+        mean,
+        deviation,
+        np.full(mean.shape, float(white_known)),
+        weibull.fit(_ratios(coarse, units, _SQUARE)),
+        weibull.fit(_ratios(coarse, units, _OBLIQUE)),
+        weibull.fit(coarse[:, 1:17] * unit + faint),
+        normal.moments(logs, logs.shape[2])[1],
+        *normal.moments(shapes, derivatives.shape[2]),
+        alignment,
+    ]
+    for opponent in colors:
+        parts += normal.moments(opponent.reshape(-1, 3, opponent.shape[2]), opponent.shape[2])
+    return np.concatenate([part.reshape(len(mean), -1) for part in parts], axis=1)
+
+
+def fitted(sums: Doubles) -> Floats:
+    """The numbers of `COLUMNS`, from those of `measure`."""
+    mean, deviation, known, square, oblique, first, *rest = (sums[:, part] for part in _SUMS)
+    dependence, usual_shape, shape_spread, alignment, *colors = rest
+    second = np.concatenate([square[:, :12], oblique[:, :6], square[:, 12:], oblique[:, 6:]], 1)
+    level = mean + 0.5
+    parts = [
+        np.where(known, mean / 255, 0.5),
+        known,
+        *_eased(second),
+        *_eased(first),
+        normal.log_covariance(dependence.reshape(-1, 12, 12), 0.002),
         usual_shape,
-        normal.log_covariance(shape_spread, 0.001),
+        normal.log_covariance(shape_spread.reshape(-1, 21, 21), 0.001),
         np.log(alignment + 0.06**2) / 2,
         np.log(deviation / level),
-        *(_colors(colors[0], level, deviation) if colors else ()),
+        *(_colors(colors[0], colors[1], level, deviation) if colors[0].size else ()),
     ]
     return np.concatenate(parts, axis=1, dtype=np.float32)
 
 
-def _eased(weibulls: Floats) -> Floats:
-    log_k = weibulls[:, weibulls.shape[1] // 2 :]
-    log_k[:] = -0.5 * np.log(np.exp(-2 * log_k.astype(np.float64)) + SHAPE_LIMIT**-2)
-    return weibulls
+def _eased(weibulls: Doubles) -> tuple[Doubles, Doubles]:
+    bands = weibulls.shape[1] // 2
+    return weibulls[:, :bands], -0.5 * np.log(np.exp(-2 * weibulls[:, bands:]) + SHAPE_LIMIT**-2)
 
 
-def _colors(samples: Floats, level: Doubles, deviation: Doubles) -> list[Doubles]:
+def _colors(means: Doubles, spreads: Doubles, level: Doubles, deviation: Doubles) -> list[Doubles]:
     """Mean chroma against brightness and against contrast, then a normal of the opponent colors
     and one of their detail, each in units of its luma's deviation."""
-    means, spreads = normal.moments(samples.reshape(-1, 3, samples.shape[2]), samples.shape[2])
-    chroma = means[::2, 1:]
+    chroma, spreads = means[:, 1:3], spreads.reshape(-1, 3, 3)
     hue = chroma / level
     saturation = (hue * hue).sum(axis=1, keepdims=True)
     luma_variance = spreads[:, 0, 0] + (0.003 * level.repeat(2)) ** 2
@@ -127,14 +143,15 @@ def _colors(samples: Floats, level: Doubles, deviation: Doubles) -> list[Doubles
         hue / (saturation + 0.01) ** 0.25,
         np.log(saturation + _FAINT_CHROMA),
         np.arcsinh(chroma / deviation),
-        logs.reshape(len(samples), -1),
+        logs.reshape(len(means), -1),
     ]
 
 
 def colorfulness(fitted: Floats) -> Floats:
     """(n, 1): 0 for a gray image, rising smoothly to 1 at a chroma of about a tenth of the luma."""
-    saturation_and_variances = fitted[:, COLUMNS["colors"]][:, [2, 8, 10]]
-    chroma = (saturation_and_variances - np.log(_FAINT_CHROMA)).clip(0).sum(axis=1, keepdims=True)
+    saturation_and_variances = fitted[:, COLUMNS["colors"]].take(_CHROMAS, axis=1)
+    excess = np.maximum(saturation_and_variances - np.log(_FAINT_CHROMA), 0)
+    chroma = excess.sum(axis=1, keepdims=True)
     return np.asarray(1 - np.exp(-chroma / 0.7), np.float32)
 
 

@@ -45,11 +45,11 @@ def _transform(pixels: Pixels) -> list[Maps]:
 
 
 def build(name: str, weights: Weights | None) -> Method:
-    features, block = _FEATURES[name]
+    measure, block = _FEATURES[name]
 
     def fit(samples: Sequence[Floats], white_known: bool) -> Floats:
         # A wedge's real and imaginary parts are samples of one distribution.
         pooled = [s.reshape(len(s), count, -1) for s, count in zip(samples, SUBBANDS, strict=True)]
-        return features(pooled).reshape(-1, block.width)
+        return measure(pooled).reshape(-1, block.width)
 
     return Method(name, 1, AREA, _transform, fit, Metric([block]))

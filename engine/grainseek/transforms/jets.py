@@ -30,12 +30,11 @@ def jets(planes: Floats) -> Maps:
 def opponents(pixels: Any, lumas: Floats) -> Maps:
     """Luma, blue less luma and red less luma, smoothed; then the finest detail of those three."""
     out = _halved(lumas, 6)
-    planes = np.zeros((len(lumas), 3, *lumas.shape[1:]), np.float32)
-    planes[:, 0] = lumas
+    chromas = np.zeros((2, *lumas.shape), np.float32)
     if pixels.ndim == 4:
-        np.subtract(pixels[..., 2], lumas, out=planes[:, 1])
-        np.subtract(pixels[..., 0], lumas, out=planes[:, 2])
-    _opponents(planes, out)
+        _chromas(pixels.reshape(-1), lumas.reshape(-1), *chromas.reshape(2, -1))
+    for band, planes in enumerate((np.ascontiguousarray(lumas), *chromas)):
+        _smooth_and_detail(planes, band, out)
     return Maps(out, (2, 2), _REACH)
 
 
@@ -124,12 +123,17 @@ def _jets(planes: Floats, out: Floats) -> None:
 
 
 @kernel
-def _opponents(planes: Floats, out: Floats) -> None:
-    line = np.empty(planes.shape[3] + 16, np.float32)
+def _chromas(rgb: Any, lumas: Floats, blues: Floats, reds: Floats) -> None:
+    for i in range(len(lumas)):
+        blues[i], reds[i] = _f(rgb[3 * i + 2]) - lumas[i], _f(rgb[3 * i]) - lumas[i]
+
+
+@kernel
+def _smooth_and_detail(planes: Floats, band: int, out: Floats) -> None:
+    line = np.empty(planes.shape[2] + 16, np.float32)
     for n in range(len(planes)):
-        for band in range(3):
-            _blur(planes[n, band], 1, 2, line, out[n, band])
-            _blur(out[n, band], 1, 1, line, out[n, 3 + band])
-            smooth, detail = out[n, band].reshape(-1), out[n, 3 + band].reshape(-1)
-            for i in range(len(detail)):
-                detail[i] = smooth[i] - detail[i]
+        _blur(planes[n], 1, 2, line, out[n, band])
+        _blur(out[n, band], 1, 1, line, out[n, 3 + band])
+        smooth, detail = out[n, band].reshape(-1), out[n, 3 + band].reshape(-1)
+        for i in range(len(detail)):
+            detail[i] = smooth[i] - detail[i]
