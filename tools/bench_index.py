@@ -2,7 +2,7 @@
 
 python tools/bench_index.py cores|resync|memory|cluster|photos|tiles|places|slide DATA WORK
 
-DATA holds `vistex40` and `uiuc-sample`. Test files are made in WORK once, and used again.
+DATA holds `vistex40`, `dtd-sample` and `uiuc-sample`. Test files are made in WORK once, and used again.
 """
 
 import argparse
@@ -20,6 +20,7 @@ from PIL import Image
 import grainseek
 from grainseek import Index
 from grainseek.images import SUFFIXES
+from timing import race
 
 
 def images(folder):
@@ -27,17 +28,17 @@ def images(folder):
 
 
 def small_files(args, count):
-    """VisTex's 128x128 color tiles in `--format`, linked over and over, 500 to a folder."""
-    folder, seeds = args.work / f"{args.format}-{count}", args.work / f"{args.format}-seeds"
-    if not seeds.exists():
-        seeds.mkdir(parents=True)
-        for path in images(args.data / "vistex40"):
-            Image.open(path).save(seeds / f"{path.stem}.{args.format}")
+    """128x128 color crops of the DTD photos in `--format`, all different, 500 to a folder."""
+    folder, rng = args.work / f"{args.format}-{count}", np.random.default_rng(0)
     if not folder.exists():
-        originals = images(seeds)
+        photos = [Image.open(path).convert("RGB") for path in images(args.data / "dtd-sample")]
         for i in range(count):
+            photo = photos[i % len(photos)]
+            x, y = (rng.integers(side - 127) for side in photo.size)
             (folder / f"{i // 500:03}").mkdir(parents=True, exist_ok=True)
-            os.link(originals[i % len(originals)], folder / f"{i // 500:03}/{i:06}.{args.format}")
+            photo.crop((x, y, x + 128, y + 128)).save(
+                folder / f"{i // 500:03}/{i:06}.{args.format}"
+            )
     return folder
 
 
@@ -77,10 +78,14 @@ def index_command(args, index, folder, *options, cores=None):
 def cores(args):
     folder = small_files(args, 10_000)
     paths, method = [str(path) for path in images(folder)], grainseek.method(args.method)
-    method.signatures(paths[:50])
-    start = index_command(args, fresh(args), small_files(args, 1), cores=1)[0]
-    alone = seconds(method.signatures, paths)
-    one, two = (index_command(args, fresh(args), folder, cores=n)[0] for n in (1, 2))
+
+    def command(files, cores):
+        return lambda: index_command(args, fresh(args), files, cores=cores)
+
+    runs = command(small_files(args, 1), 1), command(folder, 1), command(folder, 2)
+    start, one, two, alone = race(
+        dict(enumerate([*runs, lambda: method.signatures(paths)])), 2
+    ).values()
     print(f"decoding and signatures {alone:.2f} s; a run on one file {start:.2f} s")
     print(
         f"one core {one:.2f} s, {one / alone:.2f}x that; two {two:.2f} s, {one / two:.2f}x faster"

@@ -67,7 +67,7 @@ def _sum_rows(rows: Array, first: int, weights: Array, line: Any) -> None:
 
 @kernel
 def _resample(
-    rows: Array, lefts: Array, across: Array, tops: Array, down: Array, half: float, out: Array
+    rows: Array, lefts: Array, across: Array, tops: Array, down: Array, half: Any, out: Array
 ) -> None:
     """Rows are summed into a line, then its pixels into another. A vector holds one pixel's bands.
 
