@@ -2,7 +2,7 @@
 
 python tools/bench_index.py cores|resync|memory|cluster|photos|tiles|places|slide DATA WORK
 
-DATA holds `vistex40`, `dtd-sample` and `uiuc-sample`. Test files are made in WORK once, and used again.
+DATA holds `vistex40`, `dtd-sample` and `uiuc-sample`. Test files are made in WORK, and kept.
 """
 
 import argparse

@@ -17,6 +17,7 @@ def warm(searcher: Searcher, writable: bool) -> None:
     method, tile = searcher.method, searcher.settings.tile and MIN_SIDE
     plain = replace(searcher.settings, reading=Reading(), tile=tile, stride=None, level=0)
     noise = np.random.default_rng(0).integers(256, size=(64, 64, 3), dtype=np.uint8)
+    noise[:24, :24] = 255  # a plain corner, for the kernels that find backdrops
     for pixels in (noise, noise / 256):  # a kernel is compiled for each type of sample
         rows = from_images(method, plain, pixels, any_rotation=True).signatures
         if writable:

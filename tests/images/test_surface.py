@@ -3,9 +3,9 @@ import io
 import numpy as np
 import pytest
 from PIL import Image
-from scipy.ndimage import gaussian_gradient_magnitude
+from scipy.ndimage import gaussian_gradient_magnitude, maximum_filter
 
-from grainseek.images import Picture, read, surface
+from grainseek.images import Picture, masks, read, surface
 
 Y, X = np.indices((128, 128))
 RADIUS = np.hypot(X - 63.5, Y - 63.5)
@@ -118,3 +118,14 @@ def test_any_mask_is_filled_from_valid_pixels_and_keeps_the_least_side():
         assert (picture.pixels == 9).all()
         assert picture.width == 32 <= picture.height
         assert picture.valid.sum() == valid.sum()
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (9, 70), (67, 33)])
+def test_mask_kernels_equal_scipy_and_numpy(shape):
+    noise = np.random.default_rng(0).random(shape)
+    for radius in (1, 12):
+        expected = maximum_filter(noise < 0.01, 2 * radius + 1, mode="constant")
+        np.testing.assert_array_equal(masks.dilated(noise < 0.01, radius), expected)
+    mask = noise < 0.9
+    runs = [np.rot90(np.logical_and.accumulate(np.rot90(mask, n)), -n) for n in range(4)]
+    np.testing.assert_array_equal(masks.reached(mask), np.any(runs, axis=0))

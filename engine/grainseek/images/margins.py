@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from grainseek.images.masks import dilated, eroded, outline, reached
 from grainseek.images.picture import Array, Mask
 from grainseek_store.jit import kernel
 
@@ -104,7 +105,7 @@ def _frame(gaps: Array, sides: list[int]) -> Mask | None:
     if not any(cuts) or min(inner.shape) < 8:
         return None
     # Stripes and the ground between dots end in a bar too, but their color comes back inside.
-    patterned = _eroded(inner <= 1 + 2 * min(means[0].min(), means[1].min())).mean() > 0.08
+    patterned = eroded(inner <= 1 + 2 * min(means[0].min(), means[1].min())).mean() > 0.08
     ruled = patterned and all(inner.mean(axis=i).min() < 0.1 * inner.mean() for i in (0, 1))
     frame = np.zeros(gaps.shape, bool)
     for side in (side for side in sides if cuts[side]):
@@ -141,40 +142,46 @@ def _backdrop(gaps: Array, noise: float) -> Mask | None:
     plain = gaps <= 1 + 3.5 * noise
     clean = noise < 0.3  # drawn or masked; a photographed one must pass stricter tests
     least = gaps.size * (0.01 if clean else 0.04)
-    if np.count_nonzero(plain) < least:
+    if np.count_nonzero(plain) < least or not (clean or _surrounds(gaps <= 32 + 3.5 * noise)):
         return None
-    flat = _eroded(plain)
-    core = _dilated(flat & _reached(plain), 1)
+    flat = eroded(plain)
+    core = dilated(flat & reached(plain), 1)
     area = np.count_nonzero(core)
     if not least < area < core.size - 256:
         return None
 
     # Grow through JPEG's ringing, and one pixel more for a blended edge.
     contrast = float(gaps[~core].mean())
-    near = _dilated(core, _RINGING)
+    near = dilated(core, _RINGING)
     close = gaps <= min(0.3 * contrast, 32) + 3.5 * noise
-    grown = _dilated(_eroded(near & _reached(close)), 1) | core
-    backdrop = _dilated(grown | _cusps(close, core), 1)
-    piece = ~_dilated(backdrop, 1)
-    if np.count_nonzero(piece) < 64:
+    grown = dilated(eroded(near & reached(close)), 1) | core
+    if grown.all():
         return None
+    bays, share = outline(~grown), area / gaps.size
+    drawn = clean and share > 0.02 and outline(~core) < 1.06
+    if not (drawn or (bays < 1.35 if clean else bays < 1.15 and _surrounds(grown))):
+        return None
+    backdrop = dilated(grown | _cusps(close, core), 1)
+    piece = ~dilated(backdrop, 1)
+    size = np.count_nonzero(piece)
+    if size < 64 or np.count_nonzero(flat & piece) >= size * (0.1 if bays < 1.1 else 0.03):
+        return None  # its color lies flat within the piece too
 
     sharpness = np.median(gaps[~(piece | backdrop)]) / contrast
-    bays = _outline(~grown)
     if clean:  # the more regular the outline, the less the edge has to prove
-        share = area / gaps.size
-        drawn = share > 0.02 and _outline(~core) < 1.06
         fits = (
-            (drawn and np.median(gaps[_dilated(core, 1) & ~core]) > 5)
+            (drawn and np.median(gaps[dilated(core, 1) & ~core]) > 5)
             or (bays < 1.15 and sharpness > (0.2 if bays < 1.03 else 0.5))
             or (bays < 1.35 and share > 0.1 and sharpness > (0.2 if share > 0.25 else 0.7))
         )
     else:
-        surrounds = sum(grown[corner].all() for corner in _CORNERS) >= 3
-        fits = surrounds and bays < 1.15 and sharpness > 0.7
-    recurs = np.count_nonzero(flat & piece) / np.count_nonzero(piece)
-    textured = (np.diff(gaps, axis=1) != 0)[piece[:, 1:]].mean() > 0.2
-    return backdrop if fits and textured and recurs < (0.1 if bays < 1.1 else 0.03) else None
+        fits = sharpness > 0.7
+    textured = fits and (np.diff(gaps, axis=1) != 0)[piece[:, 1:]].mean() > 0.2
+    return backdrop if textured else None
+
+
+def _surrounds(mask: Mask) -> bool:
+    return sum(bool(mask[corner].all()) for corner in _CORNERS) >= 3
 
 
 def _distinct(places: list[Array]) -> list[Array]:
@@ -191,21 +198,21 @@ def _gaps(pixels: Array, color: Array) -> Array:
     """How far each pixel is from a color, in levels."""
     if pixels.ndim == 2:
         return np.asarray(np.abs(pixels - color))
-    return np.asarray(sum(np.abs(pixels[..., i] - color[i]) * _LUMA[i] for i in range(3)))
+    gaps = np.empty(pixels.shape[:2], np.float32)
+    _color_gaps(pixels.reshape(-1), *color, gaps.reshape(-1))
+    return gaps
+
+
+@kernel
+def _color_gaps(rgb: Array, red: float, green: float, blue: float, out: Array) -> None:
+    for i in range(len(out)):
+        r, g, b = np.float32(rgb[3 * i]), np.float32(rgb[3 * i + 1]), np.float32(rgb[3 * i + 2])
+        out[i] = abs(r - red) * _LUMA[0] + abs(g - green) * _LUMA[1] + abs(b - blue) * _LUMA[2]
 
 
 def _from_side(array: Array, side: int) -> Array:
     """A view whose rows run along a side, and count from it."""
     return (array.swapaxes(0, 1) if side > 1 else array)[:: -1 if side & 1 else 1]
-
-
-def _reached(mask: Mask) -> Mask:
-    """The pixels that a straight run within the mask joins to a side."""
-    reached = np.zeros_like(mask)
-    for side in range(4):
-        view = _from_side(reached, side)
-        view |= np.logical_and.accumulate(_from_side(mask, side), axis=0)
-    return reached
 
 
 def _cusps(mask: Mask, core: Mask) -> Mask:
@@ -216,28 +223,3 @@ def _cusps(mask: Mask, core: Mask) -> Mask:
         for edge in (np.s_[:, :_RINGING], np.s_[:, -_RINGING:]):
             found[edge] |= np.logical_and.accumulate(runs[edge], axis=0) & starts[edge][0]
     return cusps
-
-
-def _dilated(mask: Mask, radius: int) -> Mask:
-    grown = mask.copy()
-    done = 0
-    while done < radius:
-        step = min(done + 1, radius - done)
-        for view in (grown, grown.T):
-            view[step:] |= view[:-step]
-            view[:-step] |= view[step:]
-        done += step
-    return grown
-
-
-def _eroded(mask: Mask) -> Mask:
-    return ~_dilated(~mask, 1)
-
-
-def _outline(shape: Mask) -> float:
-    """A shape's outline over that of its bounding box: 1 for one piece with no deep bays."""
-    entries = lines = 0
-    for view in (shape, shape.T):
-        entries += int(np.count_nonzero(view[0]) + np.count_nonzero(view[1:] > view[:-1]))
-        lines += int(np.count_nonzero(view.any(axis=0)))
-    return entries / lines
