@@ -100,15 +100,20 @@ def _own_rows(snapshot: Snapshot, row: int) -> Ids:
 def _recall(
     lookup: Lookup, snapshot: Snapshot, trials: list[_Trial], effort: Effort, allowance: float
 ) -> float | None:
-    """The recall at an effort, or None as soon as too many neighbors have been missed."""
+    """The recall at an effort, or None as soon as too many neighbors have been missed.
+
+    Trials that miss move to the front, so that the next effort fails early if it fails.
+    """
     misses, asked = 0, K * max(len(trials), 1)
     alive = np.ones(snapshot.counts.rows, np.bool_) if snapshot.alive is None else snapshot.alive
-    for trial in trials:
+    for i, trial in enumerate(trials.copy()):
         mask = alive.copy()
         mask[trial.hidden] = False
         allowed = Allowed(mask, snapshot.counts.live_rows - len(trial.hidden), False)
-        if found := lookup.nearest(snapshot, trial.signature, allowed, K, effort):
-            misses += int(np.count_nonzero(found[1] > trial.bar))
+        found = lookup.nearest(snapshot, trial.signature, allowed, K, effort)
+        if found and (missed := int(np.count_nonzero(found[1] > trial.bar))):
+            misses += missed
+            trials.insert(0, trials.pop(i))
         if misses > allowance * asked:
             return None
     return round(1 - misses / asked, 4)
