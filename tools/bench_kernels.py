@@ -17,7 +17,7 @@ import grainseek
 from grainseek.families.block import CAP
 from grainseek.simd import full, total
 from grainseek.transforms.morlet import POOL_RADII, WAVELET_RADII
-from grainseek.transforms.scattering import Scattering
+from grainseek.transforms.scattering import Scattering, steps_of
 from timing import race
 
 
@@ -92,7 +92,7 @@ def multiply_adds(count, x):
 def arithmetic(scattering, side):
     """The products that the cascade computes for one image, each fused with a sum."""
     count = 0
-    for _, _, level, octaves, _ in scattering._steps:
+    for _, _, level, octaves, *_ in steps_of(scattering):
         pixels = (side >> level) ** 2
         if octaves < 0:
             step = 8 >> level

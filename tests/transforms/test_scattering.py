@@ -7,7 +7,7 @@ from PIL import Image
 from scipy import ndimage
 
 from grainseek.transforms.morlet import POOL_RADII, WAVELET_RADII, pool_taps
-from grainseek.transforms.scattering import Scattering
+from grainseek.transforms.scattering import Scattering, scatter
 
 PHOTOS = sorted((Path(__file__).parents[2] / "examples" / "textures").glob("*/*-1.png"))
 
@@ -63,3 +63,10 @@ def test_depth_three_matches_plain_convolution_at_any_shape(shape):
 def test_an_image_does_not_depend_on_its_batch():
     images = np.random.default_rng(2).normal(size=(3, 50, 90)).astype(np.float32)
     assert np.array_equal(Scattering()(images).values[2], Scattering()(images[2:]).values[0])
+
+
+def test_scatterings_that_share_a_walk_equal_each_alone():
+    images = np.random.default_rng(3).normal(size=(2, 45, 70)).astype(np.float32)
+    both = Scattering(), Scattering(depth=1, scales=3, pooling=2)
+    for one, maps in zip(both, scatter(images, *both), strict=True):
+        assert np.array_equal(maps.values, one(images).values)

@@ -18,7 +18,7 @@ from grainseek.methods.luma import luma, pixel_map
 from grainseek.simd import ahead, full, load_some, pointer, sqrt, store, total
 from grainseek.transforms.jets import SCALES, jets, opponents
 from grainseek.transforms.maps import Maps
-from grainseek.transforms.scattering import Scattering
+from grainseek.transforms.scattering import Scattering, scatter
 from grainseek_store.jit import kernel
 
 LAYER_2_BANDS = 18
@@ -76,7 +76,7 @@ _SQUARE, _OBLIQUE = _layer_2_paths()
 
 def transform(pixels: Pixels, colored: bool) -> list[Maps]:
     planes = luma(pixels)
-    maps = [pixel_map(planes), _COARSE(planes), _FINE(planes), jets(planes)]
+    maps = [pixel_map(planes), *scatter(planes, _COARSE, _FINE), jets(planes)]
     return [*maps, opponents(pixels, planes)] if colored else maps
 
 

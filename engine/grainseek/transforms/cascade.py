@@ -135,16 +135,16 @@ def _pool(
 
 
 @kernel
-def cascade(images: Floats, steps: NDArray[np.int64], pooling: int, out: Floats) -> None:
-    """Scatter (n, height, width) `images` into (n, bands, rows, columns) `out`.
+def cascade(images: Floats, steps: NDArray[np.int64], outs: NDArray[np.int64]) -> None:
+    """Scatter (n, height, width) `images` into (n, bands, rows, columns) arrays.
 
-    `steps` walks the tree of paths depth first. Each is (depth, orientation, level, octaves,
+    `outs` has a line for each array: its address, bands, rows, columns, and octaves of pooling.
+    `steps` walks the tree of paths depth first. Each is (depth, orientation, level, octaves, out,
     band): take that orientation's plane at that depth, sampled every 2**level pixels, and filter
-    it with the wavelets that many octaves coarser or, if `octaves` is -1, pool it into `band`.
-    A plane is pooled before it is filtered.
+    it with the wavelets that many octaves coarser or, if `octaves` is -1, pool it into that band
+    of that array. A plane is pooled before it is filtered.
     """
     _, height, width = images.shape
-    _, _, rows, columns = out.shape
     tall, wide = (height + 7) // 8 * 8, (width + 63) // 64 * 8
 
     # Four planes a depth, each with its halo. Depth d is never finer than level d - 1.
@@ -155,7 +155,7 @@ def cascade(images: Floats, steps: NDArray[np.int64], pooling: int, out: Floats)
         starts[depth] = end + HALO * _pitch(wide >> level)
         gaps[depth] = ((tall >> level) + 2 * HALO + 1) * _pitch(wide >> level)
         end += gaps[depth] * (4 if depth else 1)
-    memory = np.empty(end + rows * columns + 8 * wide + 16, np.float32)
+    memory = np.empty(end + (tall + 1) * 8 * wide + 16, np.float32)
     base = pointer((memory.ctypes.data + 63) // 64 * 64)
     line, pooled = ahead(base, 40 * HALO), ahead(base, end)
     order = np.empty(8 * wide, np.uint32)
@@ -170,11 +170,17 @@ def cascade(images: Floats, steps: NDArray[np.int64], pooling: int, out: Floats)
                 to[i] = row[order[i]]
         for step in range(len(steps)):
             depth, orientation, level = steps[step, 0], steps[step, 1], steps[step, 2]
-            octaves, band = steps[step, 3], steps[step, 4]
+            octaves, out, band = steps[step, 3], steps[step, 4], steps[step, 5]
             plane = ahead(base, starts[depth] + orientation * gaps[depth])
             h, w = tall >> level, wide >> level
             # Each branch passes a constant, so that its loops over the taps unroll.
             if octaves < 0:
+                bands, rows, columns, pooling = (
+                    outs[out, 1],
+                    outs[out, 2],
+                    outs[out, 3],
+                    outs[out, 4],
+                )
                 _extend_rows(plane, h, w, WAVELET_RADII[3 - level])
                 if pooling - level == 0:
                     _pool(plane, w, 0, line, pooled, rows, columns)
@@ -184,7 +190,7 @@ def cascade(images: Floats, steps: NDArray[np.int64], pooling: int, out: Floats)
                     _pool(plane, w, 2, line, pooled, rows, columns)
                 else:
                     _pool(plane, w, 3, line, pooled, rows, columns)
-                to = ahead(pointer(out), (n * out.shape[1] + band) * rows * columns)
+                to = ahead(pointer(outs[out, 0]), (n * bands + band) * rows * columns)
                 for i in range(rows * columns):
                     to[i] = pooled[i]
                 continue

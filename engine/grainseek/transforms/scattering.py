@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,34 +31,45 @@ class Scattering:
 
     def __call__(self, images: Floats) -> Maps:
         """Transform (n, height, width) planes. Band i of the result is `paths[i]`."""
-        n, height, width = images.shape
-        step = 1 << self.pooling
-        out = np.empty((n, len(self.paths), -(-height // step), -(-width // step)), np.float32)
-        cascade(np.ascontiguousarray(images, np.float32), self._steps, self.pooling, out)
-        return Maps(out, (step, step), reach=step // 2)
+        return scatter(images, self)[0]
 
     @cached_property
     def paths(self) -> tuple[Path, ...]:
         """Every path, layer by layer, from the empty one."""
-        walked = {path for path, _ in self._walk(())}
+        walked = {path for path, _ in self.walk()}
         return tuple(sorted(walked, key=lambda p: (len(p), [j for j, _ in p], p)))
 
-    def _walk(self, path: Path) -> Iterator[tuple[Path, int | None]]:
+    def walk(self, path: Path = ()) -> Iterator[tuple[Path, int | None]]:
         """Depth first: (path, None) on reaching a path, (path, j) before its children at j."""
         yield path, None
         if len(path) < self.depth:
             for j in range(path[-1][0] + 1 if path else 0, self.scales):
                 yield path, j
                 for orientation in range(ORIENTATIONS):
-                    yield from self._walk((*path, (j, orientation)))
+                    yield from self.walk((*path, (j, orientation)))
 
-    @cached_property
-    def _steps(self) -> NDArray[np.int64]:
-        band = {path: i for i, path in enumerate(self.paths)}
-        steps = []
-        for path, j in self._walk(()):
-            level, orientation = path[-1] if path else (0, 0)
-            steps.append(
-                (len(path), orientation, level, -1 if j is None else j - level, band[path])
-            )
-        return np.array(steps, np.int64)
+
+def scatter(images: Floats, *scatterings: Scattering) -> list[Maps]:
+    """Several scatterings, for little more than the first, whose paths include all the others'."""
+    (n, height, width), maps, outs = images.shape, [], []
+    for one in scatterings:
+        step = 1 << one.pooling
+        out = np.empty((n, len(one.paths), -(-height // step), -(-width // step)), np.float32)
+        maps.append(Maps(out, (step, step), reach=step // 2))
+        outs.append((out.ctypes.data, *out.shape[1:], one.pooling))
+    cascade(np.ascontiguousarray(images, np.float32), steps_of(*scatterings), np.array(outs))
+    return maps
+
+
+@cache
+def steps_of(*scatterings: Scattering) -> NDArray[np.int64]:
+    bands = [{path: band for band, path in enumerate(one.paths)} for one in scatterings]
+    steps: list[tuple[int, ...]] = []
+    for path, j in scatterings[0].walk():
+        level, orientation = path[-1] if path else (0, 0)
+        plane = len(path), orientation, level
+        if j is None:
+            steps += [(*plane, -1, out, own[path]) for out, own in enumerate(bands) if path in own]
+        else:
+            steps.append((*plane, j - level, 0, 0))
+    return np.array(steps, np.int64)
