@@ -35,6 +35,7 @@ def attach(tmp_path):
         CLEAN.replace("00123", '="00123"').replace("a.bmp", "A.BMP").replace("b.bmp", "b"),
         ",sku,photo,width\n0,00123,photos/a.bmp,2.5\n1,é 7,photos\\x\\b.bmp,1234.5\n",
         CLEAN + CLEAN,
+        CLEAN.replace("00123", "00123\0\0"),
         CLEAN.replace("é 7", "e\u0301\xa07").replace("1234.5", "1\u202f234.5"),
     ],
 )

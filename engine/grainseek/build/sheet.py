@@ -60,7 +60,7 @@ class Sheet:
 def _as_typed(cell: str) -> str:
     """A cell as someone would type it in a filter: composed accents, and ordinary spaces."""
     text = unicodedata.normalize("NFC", cell).replace("\xa0", " ").replace("\u202f", " ")
-    return _AS_TEXT.sub(r"\1", text.strip())
+    return _AS_TEXT.sub(r"\1", text.rstrip("\0").strip())
 
 
 class Names:
@@ -80,7 +80,7 @@ class Names:
         path = os.path.normpath(cell.replace("\\", "/")).lstrip("/")
         folded = _folded(path.removeprefix("../"))
         keys = self._by_ending.get("/".join(folded.split("/")[-2:]), [])
-        if len(keys) > 1 and "/" not in folded and len(keys) > 64:
+        if "/" not in folded and len(keys) > 64:
             return keys
         here = os.path.normpath(os.path.join(self._beside, cell.replace("\\", "/")))
         if here in keys and ("/" in folded or len(keys) == 1 or cell.startswith(".")):
