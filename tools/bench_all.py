@@ -1,6 +1,6 @@
 """Every interface on small and large inputs, each beside its floor. Run it on an idle machine.
 
-    python tools/bench_all.py DATA SCRATCH [signatures] [searches] [commands]
+    python tools/bench_all.py DATA SCRATCH [signatures] [searches] [methods] [commands]
 
 The inputs are mosaics and crops of the DTD and UIUC photos, at shapes that nothing was tuned on.
 """
@@ -21,7 +21,7 @@ from grainseek.images import read, surface
 from grainseek.methods import METHODS
 from grainseek.methods.base import addresses_of
 from grainseek.search.variants import variants
-from timing import race
+from timing import race, show
 
 SHAPES = (32, 32), (47, 211), (300, 401), (3000, 4000)
 
@@ -45,10 +45,6 @@ def jpeg(pixels):
     return file.getvalue()
 
 
-def show(what, ours, floor, against):
-    print(f"{what:44} {1e3 * ours:9.2f} ms {ours / floor:6.2f}x {against}", flush=True)
-
-
 def signatures(data, scratch):
     """A JPEG to its signature, against Pillow's decoding plus the method's bare transform."""
     files = {shape: jpeg(mosaic(data, *shape)) for shape in SHAPES}
@@ -70,6 +66,17 @@ def signatures(data, scratch):
         print(f"{method.name:26}", *cells, flush=True)
 
 
+def against_a_scan(name, index, rows, queries, cases):
+    scan = partial(index.method.metric.distances, queries[:1], addresses_of(rows))
+    for options in cases:
+
+        def run(options=options):
+            return [index.search_signatures(query, **options) for query in queries]
+
+        ours, floor = race({0: run, 1: scan}, 3).values()
+        show(f"{name}, {options}", ours / len(queries), floor, "a bare scan")
+
+
 def searches(data, scratch):
     """The default method, against the arithmetic that a search cannot avoid."""
     method = grainseek.method()
@@ -81,18 +88,10 @@ def searches(data, scratch):
         shutil.rmtree(scratch / f"rows-{size}", ignore_errors=True)
         index = grainseek.Index.create(scratch / f"rows-{size}")
         index.add_signatures(map(str, range(size)), rows, [{"n": n % 100} for n in range(size)])
-        scan = partial(method.metric.distances, queries[:1], addresses_of(rows))
         cases = [{"k": k} for k in (1, 10, 100, 1000) if k <= size]
-        cases += [{"where": "n<50"}, {"where": "n=7"}, {"refine": True}, {"exact": True}] * (
-            size > 1
-        )
-        for options in cases:
-
-            def run(index=index, options=options):
-                return [index.search_signatures(query, **options) for query in queries]
-
-            ours, floor = race({0: run, 1: scan}, 2).values()
-            show(f"{size:,} rows, {options}", ours / len(queries), floor, "a bare scan")
+        if size > 1:
+            cases += [{"where": "n<50"}, {"where": "n=7"}, {"refine": True}, {"exact": True}]
+        against_a_scan(f"{size:,} rows", index, rows, queries, cases)
     image = asked[0].pixels
     for options in ({}, {"any_scale": True}, {"any_rotation": True}):
         poses = len(variants(method, image, index.settings.reading, **options).poses)
@@ -100,6 +99,19 @@ def searches(data, scratch):
             {0: partial(index.search, image, **options), 1: partial(method.signatures, [image])}, 2
         ).values()
         show(f"an image, {options}", ours, poses * one, f"the signatures of its {poses} poses")
+
+
+def methods(data, scratch):
+    """A search of 20,000 rows by each method, against the bare kernel on every row."""
+    photos = [read(file) for file in sorted(data.glob("dtd-sample/*/*"))]
+    for method in map(grainseek.method, METHODS):
+        real = corpus.extract(method, photos[::2], 1000, [0])
+        queries = corpus.extract(method, photos[1::2], 80, [1])[::4]
+        rows = corpus.synthesize(real, 20_000, [0])
+        shutil.rmtree(scratch / "method", ignore_errors=True)
+        index = grainseek.Index.create(scratch / "method", method.name)
+        index.add_signatures(map(str, range(len(rows))), rows)
+        against_a_scan(method.name, index, rows, queries, [{}, {"exact": True}])
 
 
 def commands(data, scratch):
@@ -134,7 +146,7 @@ def commands(data, scratch):
 
 
 if __name__ == "__main__":
-    steps = {step.__name__: step for step in (signatures, searches, commands)}
+    steps = {step.__name__: step for step in (signatures, searches, methods, commands)}
     Path(sys.argv[2]).mkdir(exist_ok=True)
     for name in sys.argv[3:] or steps:
         steps[name](Path(sys.argv[1]), Path(sys.argv[2]))

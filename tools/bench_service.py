@@ -28,9 +28,9 @@ def query_images(folder, count):
 
 
 @contextmanager
-def server(index):
-    """`grainseek serve` with its defaults. Yields its process id, its port and what it says."""
-    command = [sys.executable, "-m", "grainseek", "serve", index, "--port", "0"]
+def server(index, *options):
+    """`grainseek serve`. Yields its process id, its port and what it says."""
+    command = [sys.executable, "-m", "grainseek", "serve", index, "--port", "0", *options]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         try:
             ready, said = next(line for line in process.stderr if line.startswith("Serving")), []

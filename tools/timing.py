@@ -12,3 +12,7 @@ def race(contenders, rounds=7):
             run()
             best[name] = min(best[name], time.perf_counter() - start)
     return best
+
+
+def show(what, ours, floor, against):
+    print(f"{what:44} {1e3 * ours:9.2f} ms {ours / floor:6.2f}x {against}", flush=True)
