@@ -10,6 +10,7 @@ from grainseek.search.options import Options
 from grainseek.search.queries import from_images
 from grainseek.search.refine import refine
 from grainseek.search.searcher import Query, Searcher
+from grainseek.search.shortlist import lookup
 from grainseek_store.rows import pack
 
 
@@ -17,13 +18,16 @@ def warm(searcher: Searcher, writable: bool) -> None:
     method, tile = searcher.method, searcher.settings.tile and MIN_SIDE
     plain = replace(searcher.settings, reading=Reading(), tile=tile, stride=None, level=0)
     noise = np.random.default_rng(0).integers(256, size=(64, 64, 3), dtype=np.uint8)
-    noise[:24, :24] = 255  # a plain corner, for the kernels that find backdrops
     for pixels in (noise, noise / 256):  # a kernel is compiled for each type of sample
+        from_images(method, plain, pixels, any_scale=True)
+        pixels[:24, :24] = 0  # a plain corner, for the kernels that find backdrops
         rows = from_images(method, plain, pixels, any_rotation=True).signatures
         if writable:
             signatures, boxes = rows_of(method, plain, pixels)
             pack(0, signatures, np.zeros(len(signatures), np.int64), boxes)
     between = method.distances(rows, rows)
     refine(between[0], between)
+    method.metric.embed(rows, rows[0])  # an index without a shortlist may grow one
+    lookup.warm()
     with searcher.generation.snapshot() as snapshot:
         searcher.search(snapshot, Query(rows[:1]), Options())

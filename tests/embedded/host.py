@@ -55,11 +55,12 @@ def use(index):
 
 
 def kernels():
+    from numba.core.ccallback import CFunc
     from numba.core.registry import CPUDispatcher
 
-    found = (one for one in gc.get_objects() if type(one) is CPUDispatcher)
-    ours = (one for one in found if one.__module__.startswith("grainseek"))
-    return {(one.__name__, str(types)) for one in ours for types in one.signatures}
+    found = (one for one in gc.get_objects() if type(one) in (CPUDispatcher, CFunc))
+    ours = (one for one in found if one.__wrapped__.__module__.startswith("grainseek"))
+    return {(one.__qualname__, str(s)) for one in ours for s in getattr(one, "signatures", [""])}
 
 
 def warm(path):
@@ -67,6 +68,10 @@ def warm(path):
     index.warmup()
     before = kernels()
     use(index)
+    some = index.export(index.keys()[:1]).signatures[0]
+    grown = some + np.random.default_rng(0).normal(0, 0.05, (6000, len(some)))
+    index.add_signatures([f"grown-{n}" for n in range(6000)], grown)
+    index.search_signatures(some)
     assert kernels() == before, sorted(kernels() - before)
 
 

@@ -177,6 +177,13 @@ class Lookup:
         return out[: _join(ids, first, self._tail, cells, self._every, mask, out)]
 
 
+def warm() -> None:
+    """Compile the kernels below."""
+    none = np.empty(0, np.int64)
+    _join(none, 0, none, none, 1, _NO_MASK, none)
+    _outmost(none, np.empty(0, np.float32), 0, none, np.empty(0, np.uint16), 0.0)
+
+
 @kernel
 def _join(
     ids: Ids, first: int, tail: Ids, cells: Ids, every: int, mask: NDArray[np.bool_], out: Ids
