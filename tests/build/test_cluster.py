@@ -6,24 +6,16 @@ import pytest
 
 from collection import built, contents, fill
 from grainseek import GrainseekError, Index
+from servers import dask_cluster
 
 
 def test_a_cluster_that_loses_a_worker_builds_what_threads_do(tmp_path):
-    from distributed import Client, LocalCluster
+    from distributed import Client
 
     fill(tmp_path / "in", [f"{i}.bmp" for i in range(200)])
     (tmp_path / "in/empty.png").touch()
     expected = contents(built(tmp_path / "local", tmp_path / "in", tile=32))
-    with LocalCluster(
-        n_workers=2,
-        threads_per_worker=1,
-        host="127.0.0.1",
-        protocol="tcp://",
-        dashboard_address=None,
-        worker_dashboard_address=None,
-        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-        local_directory=str(tmp_path / "dask"),
-    ) as cluster:
+    with dask_cluster(tmp_path / "dask") as cluster:
         with Client(cluster) as client:
             victims = list(client.run(os.getpid).values())[:1]
 

@@ -50,3 +50,16 @@ def test_an_unknown_mean_adds_nothing():
     assert found[0, 1] == found[1, 0] == pytest.approx(3 * integrated_kld(0.2, 0.9), rel=1e-5)
     assert not found[2].any()
     assert not found[:, 2].any()
+
+
+def test_blocks_add_up_over_many_rows_and_the_least_is_over_queries():
+    rows = np.random.default_rng(0).random((700, 26), np.float32)
+    rows[:, 20] = 1
+    metric = Metric([normal.whitened(19), normal.if_known(3.0), normal.whitened(2)])
+    scaled = np.delete(rows[:, :23] * np.r_[[1] * 19, 3**0.5, 1, 1, 1], 20, axis=1)
+    expected = cdist(scaled[:3], scaled, "sqeuclidean") / 2
+    np.testing.assert_allclose(metric.distances(rows[:3], addresses_of(rows)), expected, 1e-5)
+    least = metric.distances(rows[:3], addresses_of(rows), least=True)
+    np.testing.assert_allclose(least, expected.min(axis=0, keepdims=True), 1e-5)
+    points = metric.embed(rows, rows[0])
+    np.testing.assert_allclose(cdist(points[:3], points, "sqeuclidean"), expected, 1e-5)

@@ -3,6 +3,7 @@ import pytest
 
 import grainseek
 from grainseek import GrainseekError, Index
+from grainseek.search.scan import best
 from samples import SAMPLE, TEXTURES, brute_force, crop_signatures, numbers
 
 
@@ -124,3 +125,14 @@ def test_bad_input_is_named_and_changes_nothing(index, rows, call, cause):
     with pytest.raises(GrainseekError, match=cause):
         call(index, rows)
     assert index.keys() == list(map(str, range(500)))
+
+
+@pytest.mark.parametrize(("size", "n"), [(0, 3), (1, 1), (500, 7), (500, 499), (40, 10**20)])
+def test_the_best_rows_are_a_stable_sorts_first(size, n):
+    rng = np.random.default_rng(size)
+    ids, distances = rng.permutation(size) * 8_000_000, rng.integers(30, size=size).astype("f") / 7
+    order = np.lexsort((ids, distances))[: min(n, size)]
+    assert [found.tolist() for found in best(ids, distances, n)] == [
+        ids[order].tolist(),
+        distances[order].tolist(),
+    ]

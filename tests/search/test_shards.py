@@ -8,6 +8,7 @@ import pytest
 from grainseek import Index, Shards
 from grainseek.errors import MissingKeyError, ShardError, UsageError
 from samples import SAMPLE, TEXTURES, crop_signatures, grainseek_command
+from servers import dask_cluster
 
 KINDS = "brick", "grass", "gravel"
 
@@ -26,18 +27,8 @@ def paths(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def cluster():
-    from distributed import LocalCluster
-
-    with LocalCluster(
-        n_workers=2,
-        threads_per_worker=1,
-        host="127.0.0.1",
-        protocol="tcp://",
-        dashboard_address=None,
-        worker_dashboard_address=None,
-        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-    ) as running:
+def cluster(tmp_path_factory):
+    with dask_cluster(tmp_path_factory.mktemp("dask")) as running:
         yield running
 
 
