@@ -91,7 +91,7 @@ class Heatmap:
 
         layer = self.layer(side)
         shown = read(self.image, replace(self.reading, crop=None), area=math.prod(layer.size))
-        gray = Image.fromarray(np.rint(shown.pixels).astype(np.uint8)).convert("L")
+        gray = Image.fromarray(shown.rounded()).convert("L")
         return Image.alpha_composite(gray.resize(layer.size).convert("RGBA"), layer).convert("RGB")
 
 

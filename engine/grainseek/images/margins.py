@@ -199,7 +199,7 @@ def _gaps(pixels: Array, color: Array) -> Array:
     if pixels.ndim == 2:
         return np.asarray(np.abs(pixels - color))
     gaps = np.empty(pixels.shape[:2], np.float32)
-    _color_gaps(pixels.reshape(-1), *color, gaps.reshape(-1))
+    _color_gaps(pixels.reshape(-1), color[0], color[1], color[2], gaps.reshape(-1))
     return gaps
 
 

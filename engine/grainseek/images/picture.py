@@ -50,6 +50,11 @@ class Picture:
     def height(self) -> int:
         return int(self.pixels.shape[0])
 
+    def rounded(self) -> Array:
+        """A copy of the pixels as uint8."""
+        whole = self.pixels.dtype == np.uint8  # NumPy would round these slowly, through float16
+        return (self.pixels if whole else np.rint(self.pixels)).astype(np.uint8)
+
     def cut(self, x: int, y: int, w: int, h: int) -> "Picture":
         """A part of the picture, given in its own pixels."""
         window = np.s_[y : y + h, x : x + w]

@@ -65,7 +65,7 @@ def thumbnail(
     if side < 1:
         raise UsageError(f"side {side}: give a positive number of pixels")
     picture = read(source, reading, area=max(side, 4 * MIN_SIDE) ** 2, region=region)
-    pixels = np.rint(picture.pixels).astype(np.uint8)
+    pixels = picture.rounded()
     if picture.valid is not None:
         pixels[~picture.valid] = 255
     image = Image.fromarray(pixels).convert("RGB")
