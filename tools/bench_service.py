@@ -6,6 +6,7 @@ python tools/bench_service.py INDEX FOLDER_OF_QUERY_IMAGES
 import argparse
 import json
 import multiprocessing
+import os
 import statistics
 import subprocess
 import sys
@@ -74,6 +75,20 @@ def threads(name, search, queries):
     print(f" (two processes: {apart / one:.2f}x)")
 
 
+def batch(index):
+    """One call with 1,000 signatures that lie between the index's own."""
+    rows = index.export(index.keys()[:1000]).signatures
+    queries, allowed = 0.85 * rows + 0.15 * rows[::-1], sorted(os.sched_getaffinity(0))
+
+    def on(cores):
+        os.sched_setaffinity(0, allowed[:cores])
+        index.search_signatures(queries)
+        os.sched_setaffinity(0, allowed)
+
+    one, two = (len(rows) / s for s in race({1: lambda: on(1), 2: lambda: on(2)}, 5).values())
+    print(f"a batch: {one:.0f} a second on one core, {two:.0f} on two: {two / one:.2f}x")
+
+
 def overhead(name, direct, over_http, queries):
     times = {direct: [], over_http: []}
     for _ in range(5):
@@ -99,6 +114,7 @@ def main():
     threads("by image", index.search, images)
     threads("by key, exact", lambda key: index.search_key(key, exact=True), keys[:10])
     threads("by key", index.search_key, 4 * keys)
+    batch(index)
     with server(args.index) as (_, port, _):
         connection = HTTPConnection("127.0.0.1", port)
 

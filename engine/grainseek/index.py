@@ -20,7 +20,7 @@ from grainseek.methods.base import Method
 from grainseek.progress import Progress, silent
 from grainseek.search.options import Hit, Options, Selection
 from grainseek.search.queries import from_images, from_records
-from grainseek.search.searcher import Query, Searcher
+from grainseek.search.searcher import BATCH, Searcher
 from grainseek.settings import RECALL, Settings, header_for
 from grainseek.threads import cores, in_order
 from grainseek_store.compaction import compact
@@ -222,11 +222,12 @@ class Index:
 
         def search(some: Floats) -> list[list[Hit]]:
             with searcher.generation.snapshot() as snapshot:
-                return [searcher.search(snapshot, Query(row[None]), options) for row in some]
+                return searcher.search_each(snapshot, some, options)
 
-        if len(rows) <= 1:
+        if len(rows) == 1:
             return search(rows)
-        parts = np.array_split(rows, min(len(rows), 8 * cores()))
+        step = min(BATCH, 1 + len(rows) // (2 * cores()))
+        parts = (rows[i : i + step] for i in range(0, len(rows), step))
         return [hits for part in in_order(search, parts) for hits in part]
 
     def warmup(self) -> None:

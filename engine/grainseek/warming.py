@@ -6,11 +6,13 @@ import numpy as np
 
 from grainseek.build.extract import rows_of
 from grainseek.images import MIN_SIDE, Reading
+from grainseek.methods.base import addresses_of
 from grainseek.search.options import Options
 from grainseek.search.queries import from_images
 from grainseek.search.refine import refine
 from grainseek.search.searcher import Query, Searcher
-from grainseek.search.shortlist import lookup
+from grainseek.search.shortlist import probing
+from grainseek.search.shortlist.space import Space
 from grainseek_store.rows import pack
 
 
@@ -27,7 +29,10 @@ def warm(searcher: Searcher, writable: bool) -> None:
             pack(0, signatures, np.zeros(len(signatures), np.int64), boxes)
     between = method.distances(rows, rows)
     refine(between[0], between)
-    method.metric.embed(rows, rows[0])  # an index without a shortlist may grow one
-    lookup.warm()
+    # An index without a shortlist may grow one.
+    center = np.zeros(method.metric.dimensions, np.float32)
+    Space(rows[0], center, np.zeros((len(center), 16), np.float32)).points(method, rows)
+    method.metric.distances_apart(rows[:1], addresses_of(rows), np.array([len(rows)]))
+    probing.warm()
     with searcher.generation.snapshot() as snapshot:
         searcher.search(snapshot, Query(rows[:1]), Options())

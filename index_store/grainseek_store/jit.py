@@ -16,10 +16,15 @@ Routine = Callable[[], int]
 """Compiles on first call, and returns the address at which kernels can call the code."""
 
 
-def kernel(function: F) -> F:
+def kernel(function: F, nogil: bool = True) -> F:
     """Compile on first call: serial, without the GIL, cached on disk wherever that is possible."""
-    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    options = {"nogil": nogil, "error_model": "numpy", "no_cfunc_wrapper": True}
     return cast(F, _cached(partial(numba.njit, **options), _named(function)))
+
+
+def brief(function: F) -> F:
+    """A kernel that keeps the GIL. Giving it up for microseconds only makes threads wait."""
+    return kernel(function, nogil=False)
 
 
 def routine(signature: Any) -> Callable[[Callable[..., None]], Routine]:

@@ -42,6 +42,11 @@ def find_record(database: Database, txn: Any, key: str) -> Record | None:
     return record
 
 
+def _is_sweep(ids: Ids) -> bool:
+    """Whether ids run in order through a stretch of rows, and take a good part of it."""
+    return bool(0 < ids[-1] - ids[0] < 4 * len(ids) and (ids[:31] < ids[1:32]).all())
+
+
 class Snapshot:
     """The index as of one commit. Addresses from it are good until it is closed."""
 
@@ -61,7 +66,7 @@ class Snapshot:
         """Where the rows' signatures lie in memory. Ids must be below `counts.rows`."""
         out, state = np.empty(len(ids), np.int64), self._state
         words = self.width + rows.TRAILER
-        if len(ids) > 1000 and 0 < ids[-1] - ids[0] < 4 * len(ids) and not state.checked[ids[-1]]:
+        if len(ids) > 1000 and not state.checked[ids[-1]] and _is_sweep(ids):
             rows.read_ahead(state.blocks[ids[0] // self._per_block : ids[-1] // self._per_block])
         bad = rows.locate(ids, state.blocks, self._per_block, words, state.checked, out)
         if bad >= 0:
@@ -89,9 +94,11 @@ class Snapshot:
         return read_record(self.database, self.txn, first)
 
     def labels(self, firsts: Sequence[int]) -> list[tuple[str, Meta]]:
-        """Some images' keys and metadata, fetched in one call, which threads interrupt less."""
+        """Some images' keys and metadata."""
         keys, unseal = [*map(id_bytes, firsts)], self.database.unseal
-        values = dict(self.txn.cursor(self.database.handles[1]["records"]).getmulti(keys))
+        # py-lmdb lets go of the GIL at every key. Two threads in here would trade it each time.
+        with self._state.fetching:
+            values = dict(self.txn.cursor(self.database.handles[1]["records"]).getmulti(keys))
         return [label(unseal(key, values.get(key), "an image's record")) for key in keys]
 
     def find(self, key: str) -> Record | None:

@@ -3,6 +3,7 @@
 import ctypes
 import json
 import os
+import threading
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -36,6 +37,7 @@ class State:
     """By row; None while nothing has been removed."""
     checked: NDArray[np.bool_] = field(default_factory=lambda: np.zeros(0, np.bool_))
     process: int = field(default_factory=os.getpid)
+    fetching: threading.Lock = field(default_factory=threading.Lock)
     cache: dict[object, Any] = field(default_factory=dict)
     """For whatever holds as long as the commit is current, such as a filter's rows."""
 

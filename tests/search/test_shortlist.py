@@ -50,8 +50,8 @@ def shortlist_file(index):
 def test_finds_brute_forces_neighbors_without_scanning(index, rows, queries, monkeypatch):
     truth = brute_force(index.method, queries, rows, 10)
     assert numbers(index.search_signatures(queries, exact=True)) == truth
-    scans, real = [], searcher.scan
-    monkeypatch.setattr(searcher, "scan", lambda *args: scans.append(1) or real(*args))
+    scans, real = [], searcher.scan_each
+    monkeypatch.setattr(searcher, "scan_each", lambda *args: scans.extend(args[2]) or real(*args))
     answers = index.search_signatures(queries)
     found = np.mean(
         [np.isin(t, hits).mean() for t, hits in zip(truth, numbers(answers), strict=True)]
@@ -71,6 +71,15 @@ def test_other_numbers_of_hits(index, queries, k):
 def test_filters_keep_the_recall(index, queries, qualify):
     assert measured(index, queries, where=f"n<{qualify}") >= 0.99
     assert max(numbers(index.search_signatures(queries[0], where=f"n<{qualify}"))[0]) < qualify
+
+
+@pytest.mark.parametrize("options", [{}, {"where": "n<9000"}, {"where": "n<900"}, {"refine": True}])
+def test_a_batch_gives_what_each_query_gives_alone(index, queries, options):
+    index.remove("7")
+    index.add_signatures(["new"], queries[:1])
+    alone = [index.search_signatures(query, **options)[0] for query in queries]
+    assert index.search_signatures(queries, **options) == alone
+    assert index.search_signatures(queries[:0]) == []
 
 
 def test_a_query_of_several_signatures(index):

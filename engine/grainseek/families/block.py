@@ -7,13 +7,14 @@ GIL, however many blocks it has; and only the families in use are compiled.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numba import types
 from numpy.typing import NDArray
 
 from grainseek.simd import POINTER, ahead, call, pointer, pointers
-from grainseek_store.jit import Routine, kernel, routine
+from grainseek_store.jit import Routine, inline, kernel, routine
 
 Floats = NDArray[np.float32]
 Addresses = NDArray[np.int64]
@@ -81,6 +82,12 @@ class Metric:
         _distances(self._distance_table, np.ascontiguousarray(queries, np.float32), rows, out)
         return out
 
+    def distances_apart(self, queries: Floats, rows: Addresses, ends: Addresses) -> Floats:
+        """Each row's distance to one query: query i has the rows from ends[i - 1] to ends[i]."""
+        out = np.empty(len(rows), np.float32)
+        _apart(self._distance_table, np.ascontiguousarray(queries, np.float32), rows, ends, out)
+        return out
+
     def embed(self, signatures: Floats, reference: Floats) -> Floats:
         """Points whose squared distances follow `distances`, most closely around `reference`."""
         memory = np.empty(len(signatures) * self.dimensions + 16, np.float32)
@@ -90,24 +97,42 @@ class Metric:
         return memory[:-16].reshape(-1, self.dimensions)
 
 
+@inline
+def _sum_blocks(
+    table: Addresses, query: Any, rows: Addresses, first: int, end: int, out: Any
+) -> None:
+    some, count, offset = pointers(rows.ctypes.data + 8 * first), end - first, 0
+    for j in range(count):
+        out[j] = 0
+    for b in range(len(table)):
+        weights, width = pointer(table[b, 1]), table[b, 2]
+        call(table[b, 0], (weights, width, ahead(query, offset), some, count, offset, out))
+        offset += width
+
+
 @kernel
 def _distances(table: Addresses, queries: Floats, rows: Addresses, out: Floats) -> None:
     """Queries past the last line of `out` lower that line."""
     sums = np.empty(_RUN, np.float32)
     for first in range(0, len(rows), _RUN):
-        some, count = pointers(rows.ctypes.data + 8 * first), min(_RUN, len(rows) - first)
+        end = min(first + _RUN, len(rows))
         for q in range(len(queries)):
-            for j in range(count):
-                sums[j] = 0
-            offset = 0
-            for b in range(len(table)):
-                weights, width = pointer(table[b, 1]), table[b, 2]
-                query = ahead(pointer(queries), q * queries.shape[1] + offset)
-                call(table[b, 0], (weights, width, query, some, count, offset, pointer(sums)))
-                offset += width
+            query = ahead(pointer(queries), q * queries.shape[1])
+            _sum_blocks(table, query, rows, first, end, pointer(sums))
             to = ahead(pointer(out), min(q, len(out) - 1) * len(rows) + first)
-            for j in range(count):
+            for j in range(end - first):
                 to[j] = sums[j] if q < len(out) else min(sums[j], to[j])
+
+
+@kernel
+def _apart(
+    table: Addresses, queries: Floats, rows: Addresses, ends: Addresses, out: Floats
+) -> None:
+    for q in range(len(queries)):
+        query = ahead(pointer(queries), q * queries.shape[1])
+        for first in range(ends[q - 1] if q else 0, ends[q], _RUN):
+            end = min(first + _RUN, ends[q])
+            _sum_blocks(table, query, rows, first, end, ahead(pointer(out), first))
 
 
 @kernel

@@ -5,13 +5,11 @@ backdrop surrounds one textured piece, and its color lies flat nowhere within th
 of patterns fail the second test; shadows and highlights have no sharp edge.
 """
 
-from typing import Any
-
 import numpy as np
 
 from grainseek.images.masks import dilated, eroded, outline, reached
 from grainseek.images.picture import Array, Mask
-from grainseek_store.jit import kernel
+from grainseek_store.jit import brief, kernel
 
 _LUMA = np.array([0.3, 0.59, 0.11], np.float32)  # JPEG keeps luma cleaner than chroma
 _CORNERS = (np.s_[:4, :4], np.s_[:4, -4:], np.s_[-4:, :4], np.s_[-4:, -4:])
@@ -37,7 +35,7 @@ def margins(pixels: Array) -> Mask | None:
     return None
 
 
-@kernel
+@brief
 def _plain_places(pixels: Array) -> int:
     """A bit for each side (top, bottom, left, right), then each corner, that may be plain.
 
@@ -88,11 +86,6 @@ def _plain_places(pixels: Array) -> int:
     if (likely >> 4 & 1) + (likely >> 5 & 1) + (likely >> 6 & 1) + (likely >> 7) >= 3:
         sure |= likely & 240
     return sure
-
-
-# Releasing the GIL for a microsecond or two would only hand it to another thread and wait.
-_dispatcher: Any = _plain_places
-_dispatcher.targetoptions["nogil"] = False
 
 
 def _frame(gaps: Array, sides: list[int]) -> Mask | None:

@@ -12,7 +12,7 @@ from grainseek.families.block import Floats
 from grainseek.methods.base import Pixels
 from grainseek.simd import ahead, full, load_some, pointer, total
 from grainseek.transforms.maps import Maps
-from grainseek_store.jit import kernel
+from grainseek_store.jit import brief, kernel
 
 # In gray levels. Below this an image is not stretched, or a blank wall's noise would pass for sand.
 LEAST_DEVIATION = 2.0
@@ -39,7 +39,7 @@ def pixel_map(planes: Floats) -> Maps:
     return Maps(planes[:, None], (1, 1))
 
 
-@kernel
+@brief
 def moments(pixels: Floats) -> Floats:
     """(n, 2): the mean and the floored deviation of each image's (n, 1, count) pixels."""
     images, _, count = pixels.shape

@@ -11,7 +11,7 @@ from grainseek.methods.base import Method, Pixels, Weights
 from grainseek.methods.luma import luma, moments, pixel_map
 from grainseek.transforms.maps import Maps
 from grainseek.transforms.scattering import Path, Scattering
-from grainseek_store.jit import kernel
+from grainseek_store.jit import brief
 
 AREA = 512 * 512
 
@@ -29,7 +29,7 @@ def divisors(paths: Sequence[Path]) -> NDArray[np.int64]:
     return np.array([paths.index(path[1:]) for path in paths], np.int64)
 
 
-@kernel
+@brief
 def normalize(samples: Floats, scales: Floats, over: NDArray[np.int64]) -> tuple[Floats, Floats]:
     """The root and the other bands, as if each image had zero mean and unit variance.
 

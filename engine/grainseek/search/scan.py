@@ -1,12 +1,16 @@
 """Exact distances from a query to stored rows, and the nearest of them."""
 
+from collections.abc import Iterator, Sequence
+
 import numpy as np
 
 from grainseek.families.block import Floats
 from grainseek.methods.base import Method
-from grainseek_store.jit import inline, kernel
+from grainseek_store.jit import brief, inline
 from grainseek_store.rows import Ids
 from grainseek_store.snapshot import Snapshot
+
+Rows = tuple[Ids, Floats]  # and their distances
 
 _STEP = 1 << 13  # rows whose addresses are found, and read ahead, at once
 
@@ -20,7 +24,16 @@ def scan(snapshot: Snapshot, method: Method, query: Floats, ids: Ids) -> Floats:
     return least
 
 
-def best(ids: Ids, distances: Floats, n: int) -> tuple[Ids, Floats]:
+def scan_each(
+    snapshot: Snapshot, method: Method, queries: Sequence[Floats], ids: Ids
+) -> Iterator[Floats]:
+    """`scan` for several queries. Short scans are made in one call, so that threads overlap."""
+    if len(ids) <= _STEP and 1 < len(queries) == sum(map(len, queries)):
+        return iter(method.metric.distances(np.concatenate(queries), snapshot.addresses(ids)))
+    return (scan(snapshot, method, query, ids) for query in queries)
+
+
+def best(ids: Ids, distances: Floats, n: int) -> Rows:
     """The n nearest, in order. Of equally near rows, the one added first comes first."""
     n = int(min(n, len(ids)))
     nearest, least = np.empty(n, np.int64), np.empty(n, np.float32)
@@ -29,7 +42,7 @@ def best(ids: Ids, distances: Floats, n: int) -> tuple[Ids, Floats]:
     return nearest, least
 
 
-@kernel
+@brief
 def _select(ids: Ids, distances: Floats, heap: Ids, least: Floats) -> None:
     """A key is a distance's bits, which sort as it does since it is not negative, then an id.
 

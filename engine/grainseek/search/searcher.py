@@ -1,8 +1,11 @@
 """One query against one generation of an index: shortlist or scan, then group and report."""
 
-from collections.abc import Callable
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
+
+import numpy as np
 
 from grainseek.families.block import Floats
 from grainseek.methods.base import Method
@@ -10,7 +13,7 @@ from grainseek.progress import Progress
 from grainseek.search import filters, grouping, score
 from grainseek.search.options import Hit, Options
 from grainseek.search.refine import refine, shortlist_length
-from grainseek.search.scan import best, scan
+from grainseek.search.scan import Rows, best, scan, scan_each
 from grainseek.search.shortlist.upkeep import Keeper
 from grainseek.search.variants import Pose
 from grainseek.settings import Settings, method_of
@@ -18,7 +21,7 @@ from grainseek_store.rows import Ids
 from grainseek_store.snapshot import Snapshot
 from grainseek_store.store import Generation
 
-Nearest = Callable[[int], tuple[Ids, Floats]]
+BATCH = 64  # queries that are worth ranking together
 _AS_IT_IS = Pose()
 
 
@@ -60,6 +63,13 @@ class Searcher:
     def search(self, snapshot: Snapshot, query: Query, options: Options) -> list[Hit]:
         return self.hits(snapshot, query, *self.rank(snapshot, query, options))
 
+    def search_each(self, snapshot: Snapshot, rows: Floats, options: Options) -> list[list[Hit]]:
+        """`search` from each of a few signatures, at less cost."""
+        queries = [Query(rows[i : i + 1]) for i in range(len(rows))]
+        ids, distances = zip(*self.rank_each(snapshot, queries, options), strict=True)
+        hits = iter(self.hits(snapshot, queries[0], np.concatenate(ids), np.concatenate(distances)))
+        return [[*islice(hits, len(own))] for own in ids]
+
     def hits(self, snapshot: Snapshot, query: Query, ids: Ids, distances: Floats) -> list[Hit]:
         hits, score = [], self.scale(snapshot).score
         places, poses = snapshot.places(ids).tolist(), self._poses(snapshot, query, ids)
@@ -69,59 +79,67 @@ class Searcher:
             hits.append(Hit(key, distance, score(distance), box, meta, *turn))
         return hits
 
-    def rank(self, snapshot: Snapshot, query: Query, options: Options) -> tuple[Ids, Floats]:
+    def rank(self, snapshot: Snapshot, query: Query, options: Options) -> Rows:
         """The rows that `search` reports, in its order, and their distances."""
+        return self.rank_each(snapshot, [query], options)[0]
+
+    def rank_each(
+        self, snapshot: Snapshot, queries: Sequence[Query], options: Options
+    ) -> list[Rows]:
         allowed = filters.allowed(snapshot, options.under, options.where)
         excluded = [record for key in options.exclude if (record := snapshot.find(key))]
         by = options.group_by or (grouping.PLACE if allowed.one_image else "image")
         scale = self.scale(snapshot)
-        nearest = self._nearest(snapshot, query.signatures, allowed, options.exact)
         wanted = shortlist_length(options.k) if options.refine else options.k
+
+        def rank(query: Query, pool: Rows, n: int) -> Rows:
+            while True:  # widen until enough groups are left
+                ids, distances = best(*pool, n)
+                last = len(ids) < n
+                if options.min_score:
+                    count = sum(scale.score(d) >= options.min_score for d in distances.tolist())
+                    ids, distances, last = ids[:count], distances[:count], count < n
+                for record in excluded:
+                    keep = (ids < record.first) | (ids >= record.first + record.count)
+                    ids, distances = ids[keep], distances[keep]
+                if query.unlike is not None:
+                    keep = distances < scan(snapshot, self.method, query.unlike, ids)
+                    ids, distances = ids[keep], distances[keep]
+                chosen = grouping.distinct(snapshot, ids, by, wanted)
+                ids, distances = ids[chosen], distances[chosen]
+                if last or len(ids) == wanted:
+                    break
+                n *= 4
+                if len(pool[0]) < allowed.rows:
+                    (pool,) = self._pools(snapshot, [query], allowed, n, options.exact)
+            if options.refine and len(ids):
+                rows = snapshot.signatures(ids), snapshot.addresses(ids)
+                order = refine(distances, self.method.metric.distances(*rows))[: options.k]
+                return ids[order], distances[order]
+            return ids, distances
+
         n = wanted + sum(record.count for record in excluded)
-        while True:  # widen until enough groups are left
-            ids, distances = nearest(n)
-            last = len(ids) < n
-            if options.min_score:
-                count = sum(scale.score(d) >= options.min_score for d in distances.tolist())
-                ids, distances, last = ids[:count], distances[:count], count < n
-            for record in excluded:
-                keep = (ids < record.first) | (ids >= record.first + record.count)
-                ids, distances = ids[keep], distances[keep]
-            if query.unlike is not None:
-                keep = distances < scan(snapshot, self.method, query.unlike, ids)
-                ids, distances = ids[keep], distances[keep]
-            chosen = grouping.distinct(snapshot, ids, by, wanted)
-            ids, distances = ids[chosen], distances[chosen]
-            if last or len(ids) == wanted:
-                break
-            n *= 4
-        if options.refine and len(ids):
-            between = self.method.metric.distances(
-                snapshot.signatures(ids), snapshot.addresses(ids)
-            )
-            order = refine(distances, between)[: options.k]
-            return ids[order], distances[order]
-        return ids, distances
+        pools = self._pools(snapshot, queries, allowed, n, options.exact)
+        return [rank(query, pool, n) for query, pool in zip(queries, pools, strict=True)]
 
-    def _nearest(
-        self, snapshot: Snapshot, query: Floats, allowed: filters.Allowed, exact: bool
-    ) -> Nearest:
-        """A function from n to the n nearest allowed rows. It scans once at most."""
-        scanned: list[tuple[Ids, Floats]] = []
-        lookup = None if exact else self.keeper.lookup(snapshot, self.method)
-
-        def nearest(n: int) -> tuple[Ids, Floats]:
-            if not scanned:
-                found = lookup and lookup.nearest(
-                    snapshot, query, allowed, n, lookup.shortlist.effort
-                )
-                if found:
-                    return found
-                ids = allowed.ids()
-                scanned.append((ids, scan(snapshot, self.method, query, ids)))
-            return best(*scanned[0], n)
-
-        return nearest
+    def _pools(
+        self,
+        snapshot: Snapshot,
+        queries: Sequence[Query],
+        allowed: filters.Allowed,
+        n: int,
+        exact: bool,
+    ) -> Iterator[Rows]:
+        """For each query, its n nearest allowed rows or, from a scan, all of them."""
+        asked = [query.signatures for query in queries]
+        found: list[Rows | None] = [None] * len(asked)
+        if not exact and (lookup := self.keeper.lookup(snapshot, self.method)):
+            found = lookup.nearest(snapshot, asked, allowed, n, lookup.shortlist.effort)
+        if all(found):
+            return filter(None, found)
+        ids, rest = allowed.ids(), [a for a, rows in zip(asked, found, strict=True) if not rows]
+        scans = scan_each(snapshot, self.method, rest, ids)
+        return (rows or (ids, next(scans)) for rows in found)
 
     def _poses(self, snapshot: Snapshot, query: Query, ids: Ids) -> list[Pose]:
         if query.poses is None or len(query.poses) == 1:

@@ -10,7 +10,7 @@ from grainseek.families.block import Floats
 from grainseek.search import filters, score
 from grainseek.search.options import Hit, Options
 from grainseek.search.queries import from_records
-from grainseek.search.searcher import Query, Searcher
+from grainseek.search.searcher import BATCH, Query, Searcher
 from grainseek_store.store import Header
 
 
@@ -55,10 +55,11 @@ def answer(
     hits, signatures = [], []
     with searcher.generation.snapshot() as snapshot:
         allowed = filters.allowed(snapshot, options.under, options.where)
-        for query in queries:
-            ids, distances = searcher.rank(snapshot, query, options)
-            hits.append(searcher.hits(snapshot, query, ids, distances))
-            signatures.append(snapshot.signatures(ids if with_signatures else ids[:0]))
+        for start in range(0, len(queries), BATCH):
+            some = queries[start : start + BATCH]
+            for query, found in zip(some, searcher.rank_each(snapshot, some, options), strict=True):
+                hits.append(searcher.hits(snapshot, query, *found))
+                signatures.append(snapshot.signatures(found[0][: None if with_signatures else 0]))
         qualifying = 1 if allowed.one_image else 2 * bool(allowed.rows)
         method = fingerprint(searcher.generation.header)
         return Answer(method, snapshot.counts.live_rows, qualifying, hits, signatures)

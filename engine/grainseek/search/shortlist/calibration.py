@@ -73,13 +73,13 @@ def _trial(
     shortlist: Shortlist, snapshot: Snapshot, method: Method, members: list[Ids], row: int
 ) -> _Trial | None:
     query, every = snapshot.signatures(np.array([row])), shortlist.index.nlist
-    (point,) = shortlist.space.points(method, query)
+    point = shortlist.space.points(method, query)
     own = _own_rows(snapshot, row)
     wide = slice(_OWN_CELLS, max(every // 4, 256))  # far more than a search probes
     count = min(_TRUTH, max(shortlist.index.ntotal // 5, 1000))
     with one_thread():
-        near, cells = shortlist.nearest_cells(point, every)
-        ids = shortlist.nearest_codes(point, near[wide], cells[wide], count, Among())
+        (near,), (cells,) = shortlist.nearest_cells(point, every)
+        (ids,) = shortlist.nearest_codes(point, near[None, wide], cells[None, wide], count, Among())
     ids = ids[~np.isin(ids, own) & (snapshot.alive is None or snapshot.alive[ids])]
     if len(ids) < K:
         return None
@@ -110,7 +110,7 @@ def _recall(
         mask = alive.copy()
         mask[trial.hidden] = False
         allowed = Allowed(mask, snapshot.counts.live_rows - len(trial.hidden), False)
-        found = lookup.nearest(snapshot, trial.signature, allowed, K, effort)
+        (found,) = lookup.nearest(snapshot, [trial.signature], allowed, K, effort)
         if found and (missed := int(np.count_nonzero(found[1] > trial.bar))):
             misses += missed
             trials.insert(0, trials.pop(i))

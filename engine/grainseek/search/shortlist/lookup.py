@@ -1,19 +1,17 @@
 """Searching through a shortlist: probe cells, rank their rows exactly, and widen while in doubt."""
 
 import math
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from itertools import accumulate
 
 import numpy as np
-from numpy.typing import NDArray
 
 from grainseek.families.block import Floats
 from grainseek.methods.base import Method
 from grainseek.search.filters import Allowed
-from grainseek.search.scan import best, scan
-from grainseek.search.shortlist.model import Among, Effort, Shortlist
-from grainseek_store.jit import kernel
-from grainseek_store.rows import Ids
+from grainseek.search.scan import Rows, best, scan
+from grainseek.search.shortlist.model import Effort, Shortlist
+from grainseek.search.shortlist.probing import Cells, Found, Prober
 from grainseek_store.shortlist import one_thread
 from grainseek_store.snapshot import Snapshot
 
@@ -25,8 +23,6 @@ _CALL, _CELL, _CODE, _CANDIDATE = 600, 10, 1 / 40, 2
 
 _AHEAD = 1.25  # how far a widening overshoots, so that it is mostly the last
 _MOST_EXTRA = 8
-_PLACED_AT_ONCE = 20_000
-_NO_MASK = np.empty(0, np.bool_)
 
 
 def cost(shortlist: Shortlist, probes: int, length: int) -> float:
@@ -37,99 +33,90 @@ def cost(shortlist: Shortlist, probes: int, length: int) -> float:
     return cheapness * (_CALL + cell * probes) + _CANDIDATE * length
 
 
-@dataclass(frozen=True, eq=False)
-class _View:
-    """The allowed rows, as the shortlist sees them."""
-
-    among: Among
-    shares: NDArray[np.float64] | None = None
-    """By cell: how much of it is allowed."""
-
-
-class _Found(NamedTuple):
-    """One round of search for one of a query's signatures."""
-
-    ids: Ids
-    """FAISS's rows in its order, then the tail's."""
-    distances: Floats
-    listed: int
-    """How many of them FAISS gave."""
-    cells: Ids
-    more: bool
-    """Whether there are cells beyond."""
-
-
 class Lookup:
-    """A shortlist, and the cells of the rows that have been added since it was saved."""
-
     def __init__(self, shortlist: Shortlist, method: Method) -> None:
-        self.shortlist, self._method = shortlist, method
-        self._every, self._tail = int(shortlist.index.nlist), np.empty(0, np.int64)
-        self._whole = _View(Among())
-
-    def place_tail(self, snapshot: Snapshot) -> None:
-        """Find the cells of the tail's rows. A very long tail takes several searches."""
-        shortlist, parts, rows = self.shortlist, [self._tail], snapshot.counts.rows
-        if (start := shortlist.covered.rows + len(parts[0])) < rows:
-            for first in range(start, min(rows, start + _PLACED_AT_ONCE), 1000):
-                ids = np.arange(first, min(rows, first + 1000))
-                points = shortlist.space.points(self._method, snapshot.signatures(ids))
-                with one_thread():
-                    parts.append(shortlist.index.quantizer.assign(points, 1)[:, 0])
-            self._tail = np.concatenate(parts)
+        self.shortlist, self._method, self.prober = shortlist, method, Prober(shortlist, method)
 
     def nearest(
-        self, snapshot: Snapshot, query: Floats, allowed: Allowed, n: int, effort: Effort
-    ) -> tuple[Ids, Floats] | None:
-        """The n nearest allowed rows, or None if scanning them all is the cheaper way."""
-        shortlist, method, many = self.shortlist, self._method, max(n / 10, 1)
-        first = Effort(int(effort.probes * many**0.4), max(int(effort.length * many**0.6), 4 * n))
-        budget = float(allowed.rows * len(query))
-        if cost(shortlist, first.probes, first.length) > allowed.rows:
-            return None
-        view, points = self._view(allowed), shortlist.space.points(method, query)
-        found: dict[int, _Found] = {}
-        efforts = dict.fromkeys(range(len(query)), first)
-        while efforts:
-            with one_thread():
-                for i, (probes, length, _) in efforts.items():
-                    near, cells, more = self._cells(point := points[i], probes, view)
-                    if (budget := budget - cost(shortlist, len(cells), length)) < 0:
-                        return None
-                    ids = shortlist.nearest_codes(point, near, cells, length, view.among)
-                    rows = self._with_tail(ids, snapshot, cells, allowed)
-                    distances = scan(snapshot, method, query[i : i + 1], rows)
-                    found[i] = _Found(rows, distances, len(ids), cells, more)
-            ids, distances = self._merge(snapshot, query, list(found.values()), n)
-            ids, distances = shortlist.twins.expand(ids, distances, allowed.mask, n)
+        self,
+        snapshot: Snapshot,
+        queries: Sequence[Floats],
+        allowed: Allowed,
+        n: int,
+        effort: Effort,
+    ) -> list[Rows | None]:
+        """Each query's n nearest allowed rows, or None where scanning them all is cheaper."""
+        many = max(n / 10, 1)
+        probes, length = int(effort.probes * many**0.4), max(int(effort.length * many**0.6), 4 * n)
+        if cost(self.shortlist, probes, length) > allowed.rows:
+            return [None] * len(queries)
+        signatures = np.concatenate(queries) if len(queries) > 1 else queries[0]
+        first = Effort(probes, length, effort.reach)
+        points = self.shortlist.space.points(self._method, signatures)
+        with one_thread():
+            cells = self.prober.cells(points, allowed, probes)
+            if allowed.mask is not None and self._cost(cells, length) > allowed.rows * len(cells):
+                return [None] * len(queries)
+            found = self.prober.rows(snapshot, signatures, points, cells, allowed, length)
+            ends = zip(queries, accumulate(map(len, queries)), strict=True)
+            owns = ((query, slice(end - len(query), end)) for query, end in ends)
+            return [
+                self._settle(snapshot, query, points[own], found[own], allowed, n, first)
+                for query, own in owns
+            ]
+
+    def _cost(self, cells: Sequence[Cells], length: int) -> float:
+        return sum([cost(self.shortlist, len(own.ids), length) for own in cells])
+
+    def _settle(
+        self,
+        snapshot: Snapshot,
+        query: Floats,
+        points: Floats,
+        found: list[Found],
+        allowed: Allowed,
+        n: int,
+        first: Effort,
+    ) -> Rows | None:
+        """From one query's first round, widen for each signature whose rows leave doubt."""
+        efforts, spent = dict.fromkeys(range(len(query)), first), 0.0
+        while True:
+            ids, distances = self._merge(snapshot, query, found, n)
+            ids, distances = self.shortlist.twins.expand(ids, distances, allowed.mask, n)
             bar = float(distances[-1]) if len(ids) == n else math.inf
             # A query that is far from everything gets more effort, whatever its hits look like.
-            extra = min(_MOST_EXTRA, bar / effort.reach)
+            extra = min(_MOST_EXTRA, bar / first.reach)
             least = Effort(int(first.probes * extra**0.7), int(first.length * extra))
             efforts = {
                 i: then
                 for i, now in efforts.items()
                 if (then := self._wider(now, found[i], bar, least))
             }
-        return ids, distances
+            if not efforts:
+                return ids, distances
+            spent = spent or self._cost([own.cells for own in found], first.length)
+            for i, (probes, length, _) in efforts.items():
+                one = query[i : i + 1], points[i : i + 1]
+                cells = self.prober.cells(one[1], allowed, probes)
+                if (spent := spent + self._cost(cells, length)) > allowed.rows * len(query):
+                    return None
+                (found[i],) = self.prober.rows(snapshot, *one, cells, allowed, length)
 
-    def _wider(self, now: Effort, found: _Found, bar: float, least: Effort) -> Effort | None:
+    def _wider(self, now: Effort, found: Found, bar: float, least: Effort) -> Effort | None:
         """The effort that would put the hits so far beyond doubt, unless this one has."""
         probes, length = least.probes, least.length
         if bar == math.inf:  # too few rows so far
             probes, length = 2 * now.probes, 2 * now.length
         else:
-            cell, row = _outmost(*found[:4], self.shortlist.cells, bar)
+            cell, row = self.prober.outmost(found, bar)
             probes = max(probes, int(now.probes * cell / DOUBT))
             length = max(length, int(row / DOUBT))
-        more_cells = probes > now.probes and found.more
+        more_cells = probes > now.probes and found.cells.more
         if not (more_cells or length > now.length == found.listed):
             return None
         return Effort(max(int(probes * _AHEAD), now.probes), max(int(length * _AHEAD), now.length))
 
-    def _merge(
-        self, snapshot: Snapshot, query: Floats, found: list[_Found], n: int
-    ) -> tuple[Ids, Floats]:
+    def _merge(self, snapshot: Snapshot, query: Floats, found: list[Found], n: int) -> Rows:
         if len(found) == 1:
             return best(found[0].ids, found[0].distances, n)
         ids = np.concatenate([some.ids for some in found])
@@ -137,81 +124,3 @@ class Lookup:
         # A row may have been found several times, and not yet by the signature nearest to it.
         ids = np.array([*dict.fromkeys(ids.tolist())][: 2 * n], np.int64)
         return best(ids, scan(snapshot, self._method, query, ids), n)
-
-    def _cells(self, point: Floats, probes: int, view: _View) -> tuple[Floats, Ids, bool]:
-        """The nearest cells, until their allowed parts add up to `probes` whole ones."""
-        every, shares = self._every, view.shares
-        count = min(every, probes if shares is None else 3 * probes)
-        while True:
-            near, cells = self.shortlist.nearest_cells(point, count)
-            if shares is None:
-                return near, cells, count < every
-            enough = int(np.searchsorted(np.cumsum(shares[cells]), probes - 0.01))
-            if enough < count or count == every:
-                keep = np.flatnonzero(shares[cells[: enough + 1]])
-                return near[keep], cells[keep], enough + 1 < every
-            count = every
-
-    def _view(self, allowed: Allowed) -> _View:
-        if allowed.mask is None:
-            return self._whole
-        known: dict[Any, _View] = allowed.cache
-        shortlist, placed = self.shortlist, self._tail
-        if (key := (self, len(placed))) not in known:
-            sizes = shortlist.sizes
-            covered = shortlist.twins.stand_in(allowed.mask)[: shortlist.covered.rows]
-            mostly = 2 * allowed.rows > len(covered)  # count whichever side is smaller
-            counted = np.flatnonzero(~covered if mostly else covered)
-            counts = np.bincount(shortlist.cells[counted], minlength=len(sizes) + 1)[:-1]
-            shares = (sizes - counts if mostly else counts) / np.maximum(sizes, 1)
-            tail = allowed.mask[len(covered) :][: len(placed)]
-            shares[placed[: len(tail)][tail]] += 1e-9  # or those cells would be passed over
-            known[key] = _View(Among(covered), shares)
-        return known[key]
-
-    def _with_tail(self, ids: Ids, snapshot: Snapshot, cells: Ids, allowed: Allowed) -> Ids:
-        """Add the allowed rows outside FAISS that lie in these cells, or in none yet."""
-        first, rows = self.shortlist.covered.rows, snapshot.counts.rows
-        mask = _NO_MASK if allowed.mask is None else allowed.mask
-        out = np.empty(len(ids) + rows - first, np.int64)
-        return out[: _join(ids, first, self._tail, cells, self._every, mask, out)]
-
-
-def warm() -> None:
-    """Compile the kernels below."""
-    none = np.empty(0, np.int64)
-    _join(none, 0, none, none, 1, _NO_MASK, none)
-    _outmost(none, np.empty(0, np.float32), 0, none, np.empty(0, np.uint16), 0.0)
-
-
-@kernel
-def _join(
-    ids: Ids, first: int, tail: Ids, cells: Ids, every: int, mask: NDArray[np.bool_], out: Ids
-) -> int:
-    """`Lookup._with_tail`, into `out`, which has room for the whole tail. Returns how many."""
-    probed, count = np.empty(every, np.bool_), len(ids)
-    for cell in range(every):
-        probed[cell] = False
-    for cell in cells:
-        probed[cell] = True
-    for i in range(count):
-        out[i] = ids[i]
-    for i in range(len(out) - len(ids)):
-        if (i >= len(tail) or probed[tail[i]]) and (len(mask) == 0 or mask[first + i]):
-            out[count], count = first + i, count + 1
-    return count
-
-
-@kernel
-def _outmost(
-    ids: Ids, distances: Floats, listed: int, cells: Ids, cell_of: NDArray[Any], bar: float
-) -> tuple[float, int]:
-    """How far out FAISS's rows within `bar` lie: as a share of the cells, and along the list."""
-    cell = row = 0
-    for i in range(listed):
-        if distances[i] <= bar:
-            row = i
-            for j in range(cell + 1, len(cells)):
-                if cells[j] == cell_of[ids[i]]:
-                    cell = j
-    return cell / max(len(cells), 1), row

@@ -115,26 +115,28 @@ class Shortlist:
     def _quantizer(self) -> Any:
         return self.index.quantizer
 
-    def nearest_cells(self, point: Floats, count: int) -> tuple[Floats, Ids]:
-        """Squared distances and cells, nearest first."""
+    def nearest_cells(self, points: Floats, count: int) -> tuple[Floats, Ids]:
+        """Squared distances and cells, (points, count), nearest first."""
         from faiss import swig_ptr as at
 
-        near, cells = np.empty(count, np.float32), np.empty(count, np.int64)
-        self._quantizer.search_c(1, at(point), count, at(near), at(cells))
+        shape = len(points), count
+        near, cells = np.empty(shape, np.float32), np.empty(shape, np.int64)
+        self._quantizer.search_c(len(points), at(points), count, at(near), at(cells))
         return near, cells
 
     def nearest_codes(
-        self, point: Floats, near: Floats, cells: Ids, count: int, among: Among
-    ) -> Ids:
-        """The rows of some cells that seem nearest, in order."""
+        self, points: Floats, near: Floats, cells: Ids, count: int, among: Among
+    ) -> list[Ids]:
+        """For each point, the rows of its cells that seem nearest, in order."""
         from faiss import swig_ptr as at
 
-        if not len(cells):
-            return np.empty(0, np.int64)
-        guesses, ids = np.empty(count, np.float32), np.empty(count, np.int64)
-        given = 1, at(point), count, at(cells), at(near), at(guesses), at(ids)
-        self.index.search_preassigned_c(*given, False, among[len(cells)])
-        return ids if ids[-1] >= 0 else ids[ids >= 0]
+        if not cells.size:
+            return list(cells)
+        shape = len(points), count
+        guesses, ids = np.empty(shape, np.float32), np.empty(shape, np.int64)
+        given = len(points), at(points), count, at(cells), at(near), at(guesses), at(ids)
+        self.index.search_preassigned_c(*given, False, among[cells.shape[1]])
+        return [ids[i] if ids[i, -1] >= 0 else ids[i, ids[i] >= 0] for i in range(len(ids))]
 
 
 def save(generation: Generation, shortlist: Shortlist) -> None:

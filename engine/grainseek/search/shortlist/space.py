@@ -6,6 +6,8 @@ import numpy as np
 
 from grainseek.families.block import Floats
 from grainseek.methods.base import Method
+from grainseek.simd import full, load, pointer, store
+from grainseek_store.jit import kernel
 
 _DIMENSIONS = (16, 32, 48, 64, 96, 128)
 _KEPT = 0.8  # of the squared distance from a typical row to its neighbor
@@ -23,7 +25,25 @@ class Space:
         if len(signatures) > _STEP:
             parts = np.array_split(signatures, -(-len(signatures) // _STEP))
             return np.concatenate([self.points(method, part) for part in parts])
-        return (method.metric.embed(signatures, self.reference) - self.center) @ self.axes
+        points = np.empty((len(signatures), self.axes.shape[1]), np.float32)
+        _project(method.metric.embed(signatures, self.reference), self.center, self.axes, points)
+        return points
+
+
+@kernel
+def _project(embedded: Floats, center: Floats, axes: Floats, out: Floats) -> None:
+    """(embedded - center) @ axes, for a multiple of 16 axes.
+
+    A matrix library would start threads of its own, and round a row by the company it keeps.
+    """
+    width, size = axes.shape
+    for n in range(len(embedded)):
+        for j in range(0, size, 16):
+            even = odd = full(0.0, 16)  # two sums, so that neither waits for its last term
+            for i in range(width):
+                term = load(pointer(axes), i * size + j, 16) * (embedded[n, i] - center[i])
+                even, odd = odd, even + term
+            store(pointer(out), n * size + j, even + odd)
 
 
 def learn_space(method: Method, sample: Floats, rng: np.random.Generator) -> Space:

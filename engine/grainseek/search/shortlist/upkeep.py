@@ -48,7 +48,7 @@ class Keeper:
         ):
             usable = snapshot.cache["shortlist"] = newest
         if usable:
-            usable.place_tail(snapshot)
+            usable.prober.place_tail(snapshot)
         return usable
 
     def _load(self, seen: object, method: Method) -> None:
