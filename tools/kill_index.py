@@ -11,6 +11,7 @@ import os
 import shutil
 import signal
 import time
+import traceback
 from collections import Counter
 from itertools import cycle, pairwise
 from pathlib import Path
@@ -67,6 +68,8 @@ def killed(work, stage, delay):
     if not (child := os.fork()):
         try:
             write(work, "victim", lambda word: os.write(theirs, f"{word}\n".encode()))
+        except Exception:
+            traceback.print_exc()
         finally:
             os._exit(1)
     os.close(theirs)

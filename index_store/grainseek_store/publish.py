@@ -1,7 +1,9 @@
 """Copying an index while it is in use: a frozen copy to share, or a backup."""
 
 import os
+import secrets
 import shutil
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,7 +13,7 @@ from grainseek_store.database import connect, refuse_network
 from grainseek_store.errors import DamagedError, StoreError
 from grainseek_store.store import Generation, Store, claim
 
-_DRAFT = "draft"
+_DRAFT, _DISCARDED = "draft", "discarded-"
 
 
 def publish(source: Store, path: str | os.PathLike[str], frozen: bool, progress: Progress) -> None:
@@ -30,8 +32,7 @@ def publish(source: Store, path: str | os.PathLike[str], frozen: bool, progress:
             raise StoreError(f"{path}: a published copy. Give the writable copy a new path.")
         new = layout.following(previous or folder / f"{layout.GENERATION}0")
         draft = folder / _DRAFT
-        for stale in (draft, new):  # left by a writer that was killed
-            shutil.rmtree(stale, ignore_errors=True)
+        _discard(folder, [draft, new])  # left by a writer that was killed
         try:
             _copy(source.generation, draft)
             try:
@@ -45,8 +46,16 @@ def publish(source: Store, path: str | os.PathLike[str], frozen: bool, progress:
             shutil.rmtree(draft, ignore_errors=True)
         layout.point_to(new)
         # Other machines cannot hold a deleted file open, so the last copy stays for one turn.
-        for generation in set(generations) - {previous, new}:
-            shutil.rmtree(generation, ignore_errors=True)
+        _discard(folder, set(generations) - {previous, new})
+
+
+def _discard(folder: Path, paths: Iterable[Path]) -> None:
+    """Rename, then delete: half a generation, without its mark, would pass for a live index."""
+    for path in paths:
+        with suppress(FileNotFoundError):
+            path.rename(folder / f"{_DISCARDED}{secrets.token_hex(4)}")
+    for path in folder.glob(f"{_DISCARDED}*"):
+        shutil.rmtree(path, ignore_errors=True)
 
 
 def _copy(generation: Generation, draft: Path) -> None:

@@ -61,6 +61,19 @@ def test_readers_of_a_frozen_copy_follow_its_updates_and_nobody_writes_it(index,
     assert len(list(copy.glob("generation-*"))) == 2
 
 
+def test_an_old_copy_that_is_only_half_deleted_does_not_stop_the_next(index, tmp_path, monkeypatch):
+    def cut_short(path, **_):
+        (path / "FROZEN").unlink(missing_ok=True)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(shutil, "rmtree", cut_short)
+        for _ in range(4):
+            index.publish(copy := tmp_path / "copy")
+    index.publish(copy)
+    assert contents(Index.open(copy)) == contents(index)
+    assert len(list(copy.glob("*/data.mdb"))) == 2
+
+
 def test_a_backup_restores_to_a_working_index(index, tmp_path):
     index.publish(tmp_path / "backup")
     done = grainseek_command("publish", tmp_path / "backup", tmp_path / "restored", "--writable")
