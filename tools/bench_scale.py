@@ -266,6 +266,7 @@ def huge(corpus):
 if __name__ == "__main__":
     faiss.omp_set_num_threads(1)
     steps = {step.__name__: step for step in (build, recall, speed, recipe, stress, drift, huge)}
-    given = Corpus(*sys.argv[1:3])
-    for name in sys.argv[3:]:
-        steps[name](given)
+    *earlier, last = sys.argv[3:]
+    for name in earlier:  # a process each, or the heap that one step frees hides the next one's use
+        subprocess.run([sys.executable, *sys.argv[:3], name], check=True)
+    steps[last](Corpus(*sys.argv[1:3]))
