@@ -38,6 +38,21 @@ def test_outliers_through_a_shortlist_are_exact_too(tmp_path):
     assert [int(one.key) for one in grainseek.outliers(index, 20)] == [*np.argsort(-means)[:20]]
 
 
+def test_filtered_outliers_are_exact_among_copies_removals_and_new_rows(tmp_path):
+    index = grainseek.Index.create(tmp_path / "i", "nwst")
+    rows = synthesize(crop_signatures(240), 5400, [0])
+    rows[1000:1300] = rows[999]
+    keys, lots = [*map(str, range(5400))], [{"lot": n % 3} for n in range(5400)]
+    index.add_signatures(keys[:5100], rows[:5100], lots[:5100])
+    index.add_signatures(keys[5100:], rows[5100:], lots[5100:])
+    index.remove(*keys[:300])
+    assert index.info()["signatures_outside_shortlist"] == 300
+    own = np.arange(301, 5400, 3)
+    means = np.partition(index.method.distances(rows[own], rows[own]), 3)[:, :4].sum(axis=1) / 3
+    found = grainseek.outliers(index, 20, where="lot=1")
+    assert [int(one.key) for one in found] == [*own[np.argsort(-means)[:20]]]
+
+
 def test_a_defect_is_found_in_its_tile_and_told_once(tmp_path):
     index = grainseek.Index.create(tmp_path / "i", "nwst", tile=64, stride=16)
     for path in sorted((TEXTURES / "gravel").iterdir())[:3]:

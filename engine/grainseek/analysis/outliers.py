@@ -1,6 +1,8 @@
 """The images, or tiles, that are least like any other."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,7 @@ from grainseek.index import Index
 from grainseek.progress import Progress, silent
 from grainseek.search import filters
 from grainseek.search.options import Hit, Options, Under, Where
+from grainseek.search.scan import Rows
 from grainseek.search.searcher import Query, Searcher
 from grainseek.threads import in_order
 from grainseek_store.rows import Ids
@@ -21,6 +24,7 @@ from grainseek_store.snapshot import Snapshot
 _BATCH = 32  # rows a job
 _AROUND = 24  # rows a search
 _SAMPLE = 500  # rows that give the median
+_UNSEEN, _GLANCED, _SEARCHED = range(3)
 
 
 @dataclass(frozen=True)
@@ -42,9 +46,8 @@ class _Around:
     nearest: Ids
     """Those that share no pixel with it."""
     distances: Floats
-    ids: Ids
-    bounds: Floats
-    """For each of `ids`, its mean distance to the nearest few of them."""
+    bounds: Rows
+    """See `_bounds`, for the rows that it found."""
 
     @property
     def mean(self) -> float:
@@ -76,32 +79,49 @@ def outliers(
             asked = replace(options, exact=exact)
             return [_around(searcher, own, row, neighbors, asked) for row in rows.tolist()]
 
+    def glance(rows: Ids) -> list[Rows]:
+        with searcher.generation.snapshot() as own:
+            if not (lookup := searcher.keeper.lookup(own, searcher.method)):
+                return []
+            allowed = filters.allowed(own, under, where)
+            near = lookup.glance(own, own.signatures(rows), allowed, options.k)
+            return [_bounds(searcher, own, ids, neighbors) for ids, _ in near]
+
+    def tighten(ids: Ids, found: Floats) -> None:
+        known = ids < len(bounds)  # others were added meanwhile
+        np.minimum.at(bounds, ids[known], found[known])
+
+    def glance_at_many(rows: Ids) -> None:
+        for some in chain.from_iterable(in_order(glance, _batches(rows))):
+            tighten(*some)
+        seen[rows] = _GLANCED
+
     def look_at_many(rows: Ids) -> list[float]:
         means = []
-        for part in in_order(look, (rows[i : i + _BATCH] for i in range(0, len(rows), _BATCH))):
-            for around in part:
-                known = around.ids < len(bounds)  # others were added meanwhile
-                np.minimum.at(bounds, around.ids[known], around.bounds[known])
-                means.append(around.mean)
-        bounds[rows], looked[rows] = np.minimum(bounds[rows], means), True
+        for around in chain.from_iterable(in_order(look, _batches(rows))):
+            tighten(*around.bounds)
+            means.append(around.mean)
+        bounds[rows], seen[rows] = np.minimum(bounds[rows], means), _SEARCHED
         return means
 
-    # Any few rows give an upper bound on a row's distance to its nearest. So a search bounds all
-    # that it finds, and most rows are never searched from. A row that still leads after its own
-    # search, and then after an exact scan, is the true leader.
+    # Any few rows give an upper bound on a row's distance to its nearest. So a glance bounds all
+    # that it finds, and most rows are never searched from. A row that still leads after a glance,
+    # its own search and an exact scan is the true leader.
     with searcher.generation.snapshot() as snapshot:
         ids = np.random.default_rng(0).permutation(filters.allowed(snapshot, under, where).ids())
-        bounds, looked = np.full(snapshot.counts.rows, np.inf), np.zeros(snapshot.counts.rows, bool)
+        bounds = np.full(snapshot.counts.rows, np.inf)
+        seen = np.full(len(bounds), _UNSEEN, np.int8)
     typical = float(np.median([mean for mean in look_at_many(ids[:_SAMPLE]) if mean > 0] or [1]))
     scanned: dict[int, _Around] = {}
     found: list[Outlier] = []
     while len(ids) and len(found) < k:
         row = int(ids[bounds[ids].argmax()])
-        if not looked[row]:
-            waiting = ids[~looked[ids]]
+        if seen[row] != _SEARCHED:
+            waiting = ids[seen[ids] == seen[row]]
             wave = max(4 * _BATCH, len(waiting) // 100)
-            look_at_many(waiting[np.argsort(-bounds[waiting], kind="stable")[:wave]])
-            progress("finding neighbors", int(looked.sum()), None)
+            step = glance_at_many if seen[row] == _UNSEEN else look_at_many
+            step(waiting[np.argsort(-bounds[waiting], kind="stable")[:wave]])
+            progress("finding neighbors", int(np.count_nonzero(seen != _UNSEEN)), None)
         elif row not in scanned:
             (scanned[row],) = look(np.array([row]), exact=True)
             bounds[row] = scanned[row].mean
@@ -129,12 +149,21 @@ def _around(
         if len(ids) < options.k or len(others) == neighbors:
             break
         options = replace(options, k=4 * options.k)
-    near = ids[: max(_AROUND, neighbors + 1)]
-    between = searcher.method.metric.distances(snapshot.signatures(near), snapshot.addresses(near))
-    between[_overlapping(places[: len(near)], places[: len(near)])] = np.inf
+    bounds = _bounds(searcher, snapshot, ids[: max(_AROUND, neighbors + 1)], neighbors)
+    return _Around(ids[others], distances[others], bounds)
+
+
+def _bounds(searcher: Searcher, snapshot: Snapshot, ids: Ids, neighbors: int) -> Rows:
+    """The rows, and each one's mean distance to the nearest few of them: infinite if too few."""
+    places = snapshot.places(ids)
+    between = searcher.method.metric.distances(snapshot.signatures(ids), snapshot.addresses(ids))
+    between[_overlapping(places, places)] = np.inf
     np.fill_diagonal(between, np.inf)
-    bounds = np.sort(between, axis=1)[:, :neighbors].sum(axis=1) / neighbors
-    return _Around(ids[others], distances[others], near, bounds)
+    return ids, np.sort(between, axis=1)[:, :neighbors].sum(axis=1) / neighbors
+
+
+def _batches(rows: Ids) -> Iterator[Ids]:
+    return (rows[i : i + _BATCH] for i in range(0, len(rows), _BATCH))
 
 
 def _outlier(

@@ -23,6 +23,7 @@ _CALL, _CELL, _CODE, _CANDIDATE = 600, 10, 1 / 40, 2
 
 _AHEAD = 1.25  # how far a widening overshoots, so that it is mostly the last
 _MOST_EXTRA = 8
+_GLANCE = 8  # cells
 
 
 def cost(shortlist: Shortlist, probes: int, length: int) -> float:
@@ -64,6 +65,15 @@ class Lookup:
                 self._settle(snapshot, query, points[own], found[own], allowed, n, first)
                 for query, own in owns
             ]
+
+    def glance(self, snapshot: Snapshot, rows: Floats, allowed: Allowed, n: int) -> list[Rows]:
+        """Up to n allowed rows from the few cells nearest each signature, with no set recall."""
+        points = self.shortlist.space.points(self._method, rows)
+        with one_thread():
+            cells = self.prober.cells(points, allowed, _GLANCE)
+            found = self.prober.rows(snapshot, rows, points, cells, allowed, 4 * n)
+        twins = self.shortlist.twins
+        return [twins.expand(*best(own.ids, own.distances, n), allowed.mask, n) for own in found]
 
     def _cost(self, cells: Sequence[Cells], length: int) -> float:
         return sum([cost(self.shortlist, len(own.ids), length) for own in cells])
