@@ -20,6 +20,7 @@ from PIL import Image
 import grainseek
 from grainseek import Index
 from grainseek.images import SUFFIXES
+from loopback import dask_cluster
 from timing import race
 
 
@@ -119,19 +120,9 @@ def resync(args):
 
 
 def cluster(args):
-    from distributed import LocalCluster
-
     folder = small_files(args, 50_000)
     local = index_command(args, fresh(args), folder, cores=2)[0]
-    with LocalCluster(
-        n_workers=2,
-        threads_per_worker=1,
-        host="127.0.0.1",
-        protocol="tcp://",
-        dashboard_address=None,
-        worker_dashboard_address=None,
-        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-    ) as workers:
+    with dask_cluster(args.work / "dask") as workers:
         address = workers.scheduler_address
         remote = index_command(args, fresh(args), folder, "--scheduler", address, cores=2)[0]
     print(f"2 threads {local:.1f} s; 2 workers {remote:.1f} s, {local / remote:.0%} of the rate")
