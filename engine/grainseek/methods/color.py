@@ -108,5 +108,16 @@ def build(name: str, weights: Weights | None) -> Method:
     metric = Metric([whitened(WHITENED), brightness, weibulls(learned["weibulls"])])
     kept = end - COLUMNS["layer 2"].stop  # these count only through the whitened coordinates
     transform = partial(color_fits.transform, colored=colored)
-    own = learned, ZOOMS, reweigh, kept, finish
-    return Method(name, VERSION, AREA, transform, color_fits.measure, metric, *own)
+    return Method(
+        name,
+        VERSION,
+        AREA,
+        transform,
+        color_fits.measure,
+        metric,
+        weights=learned,
+        zooms=ZOOMS,
+        reweigh=reweigh,
+        kept=kept,
+        finish=finish,
+    )
