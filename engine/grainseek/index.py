@@ -22,7 +22,7 @@ from grainseek.search.options import Hit, Options, Selection
 from grainseek.search.queries import from_images, from_records
 from grainseek.search.searcher import BATCH, Searcher
 from grainseek.settings import RECALL, Settings, header_for
-from grainseek.threads import cores, in_order
+from grainseek.threads import batched, cores, in_order
 from grainseek_store.compaction import compact
 from grainseek_store.records import Record
 from grainseek_store.snapshot import Snapshot
@@ -227,8 +227,7 @@ class Index:
         if len(rows) == 1:
             return search(rows)
         step = min(BATCH, 1 + len(rows) // (2 * cores()))
-        parts = (rows[i : i + step] for i in range(0, len(rows), step))
-        return [hits for part in in_order(search, parts) for hits in part]
+        return [hits for part in in_order(search, batched(rows, step)) for hits in part]
 
     def warmup(self) -> None:
         """Compile or load every kernel now, so that the first search is as fast as the rest."""

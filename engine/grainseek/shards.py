@@ -23,6 +23,7 @@ from grainseek.search.refine import refine, shortlist_length
 from grainseek.search.searcher import Query
 from grainseek.settings import Settings, method_of
 from grainseek.shard_holders import Local, Remote
+from grainseek.threads import batched
 
 _BATCH = 256  # queries a request
 _DRIFT = 1.25  # the growth or shrinkage at which scores are calibrated again
@@ -137,8 +138,7 @@ class Shards:
         """As `Index.search_signatures`."""
         options = Options(k, **selection)
         queries = [Query(row[None]) for row in self.method.checked(signatures)]
-        batches = (queries[i : i + _BATCH] for i in range(0, len(queries), _BATCH))
-        return [hits for batch in batches for hits in self._search(batch, options)]
+        return [hits for batch in batched(queries, _BATCH) for hits in self._search(batch, options)]
 
     def _look_up(self, keys: Sequence[str]) -> dict[str, tuple[Floats, bool]]:
         answers = self._holder.ask(shard.look_up, [*map(checked_key, keys)])

@@ -4,17 +4,29 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
+from typing import Protocol, Self, TypeVar
 
 from grainseek.errors import UsageError
 
+
+class _Sliceable(Protocol):
+    def __len__(self) -> int: ...
+    def __getitem__(self, part: slice, /) -> Self: ...
+
+
 A = TypeVar("A")
 B = TypeVar("B")
+S = TypeVar("S", bound=_Sliceable)
 
 
 def cores() -> int:
     """How many cores this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def batched(items: S, size: int) -> Iterator[S]:
+    """Slices of `size` items, then the rest. An array's are views."""
+    return (items[i : i + size] for i in range(0, len(items), size))
 
 
 def in_order(work: Callable[[A], B], jobs: Iterable[A], workers: int | None = None) -> Iterator[B]:

@@ -20,7 +20,7 @@ from grainseek.index import Index
 from grainseek.methods.base import Method
 from grainseek.progress import Progress, silent
 from grainseek.search.score import sample
-from grainseek.threads import in_order
+from grainseek.threads import batched, in_order
 
 SIZES = (1_000, 10_000, 100_000)
 REAL = 200_000  # signatures to extract at most; larger corpora are filled with synthesized ones
@@ -153,7 +153,7 @@ def _photos(
         raise GrainseekError(f"{folder}: no readable images here")
     method.signatures(photos[:20])  # compiling is no part of the rate
     start = time.perf_counter()
-    batches = (readable[i : i + 8] for i in range(0, len(readable), 8))
+    batches = batched(readable, 8)
     return photos, sum(map(len, in_order(method.signatures, batches))) / (
         time.perf_counter() - start
     )

@@ -1,6 +1,5 @@
 """The images, or tiles, that are least like any other."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
@@ -17,7 +16,7 @@ from grainseek.search import filters
 from grainseek.search.options import Hit, Options, Under, Where
 from grainseek.search.scan import Rows
 from grainseek.search.searcher import Query, Searcher
-from grainseek.threads import in_order
+from grainseek.threads import batched, in_order
 from grainseek_store.rows import Ids
 from grainseek_store.snapshot import Snapshot
 
@@ -92,13 +91,13 @@ def outliers(
         np.minimum.at(bounds, ids[known], found[known])
 
     def glance_at_many(rows: Ids) -> None:
-        for some in chain.from_iterable(in_order(glance, _batches(rows))):
+        for some in chain.from_iterable(in_order(glance, batched(rows, _BATCH))):
             tighten(*some)
         seen[rows] = _GLANCED
 
     def look_at_many(rows: Ids) -> list[float]:
         means = []
-        for around in chain.from_iterable(in_order(look, _batches(rows))):
+        for around in chain.from_iterable(in_order(look, batched(rows, _BATCH))):
             tighten(*around.bounds)
             means.append(around.mean)
         bounds[rows], seen[rows] = np.minimum(bounds[rows], means), _SEARCHED
@@ -160,10 +159,6 @@ def _bounds(searcher: Searcher, snapshot: Snapshot, ids: Ids, neighbors: int) ->
     between[_overlapping(places, places)] = np.inf
     np.fill_diagonal(between, np.inf)
     return ids, np.sort(between, axis=1)[:, :neighbors].sum(axis=1) / neighbors
-
-
-def _batches(rows: Ids) -> Iterator[Ids]:
-    return (rows[i : i + _BATCH] for i in range(0, len(rows), _BATCH))
 
 
 def _outlier(

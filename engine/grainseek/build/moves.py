@@ -14,7 +14,7 @@ from grainseek.build.changes import Changes
 from grainseek.build.walk import Found
 from grainseek.images.quick import OPEN_FLAGS
 from grainseek.progress import Progress
-from grainseek.threads import in_order
+from grainseek.threads import batched, in_order
 from grainseek_store.records import File, Record
 from grainseek_store.snapshot import Snapshot
 from grainseek_store.store import Store
@@ -55,9 +55,8 @@ def find_moves(
     shelved = [(r, r.file) for r in snapshot.shelf() if r.count and r.file]
     sizes = {*changes.unseen["size"].tolist(), *(file.size for _, file in shelved)}
     suspects = [f for f in changes.fresh if f.size in sizes and not is_foreign(snapshot, f.path)]
-    steps = (suspects[i : i + 16] for i in range(0, len(suspects), 16))
     hashed: list[tuple[Found, int]] = []
-    for some in in_order(_hash_all, steps, workers):
+    for some in in_order(_hash_all, batched(suspects, 16), workers):
         hashed += some
         progress("Looking for moved files", len(hashed), len(suspects))
     contents = np.array([content for _, content in hashed], np.uint64)
@@ -110,7 +109,7 @@ def apply_moves(store: Store, moves: Sequence[Move]) -> set[str]:
         # Files that took each other's names must change in one commit, or one would be dropped.
         taken = {m.new.path for m in moves if m.new.path != m.old.key and snapshot.find(m.new.path)}
     free = [move for move in moves if move.new.path not in taken]
-    steps = [free[i : i + _COMMIT] for i in range(0, len(free), _COMMIT)]
+    steps = list(batched(free, _COMMIT))
     steps.append([move for move in moves if move.new.path in taken])
     done = set()
     for step in filter(None, steps):

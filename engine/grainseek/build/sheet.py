@@ -13,6 +13,7 @@ from pathlib import Path
 from grainseek.build.report import Report
 from grainseek.errors import GrainseekError
 from grainseek.images import SUFFIXES
+from grainseek.threads import batched
 from grainseek_store.store import Store
 
 Row = tuple[int, list[str]]  # its line, and its cells
@@ -111,15 +112,14 @@ def attach(store: Store, sheet: Sheet, report: Report) -> None:
             report.unmatched.append(f"{sheet.path}, line {line}: {name!r} {cause}")
         elif fields.setdefault(found[0], values) != values:
             raise sheet.error(line, f"{name!r} has an earlier row with other values; keep one")
-    described = list(fields)
-    for start in range(0, len(described), _COMMIT):
+    for some in batched(list(fields), _COMMIT):
         with store.write() as writer:
-            for record in filter(None, map(writer.find, described[start : start + _COMMIT])):
+            for record in filter(None, map(writer.find, some)):
                 new = fields[record.key]
                 meta = {k: v for k, v in {**record.meta, **new}.items() if new.get(k) != ""}
                 if meta != record.meta:
                     writer.update(record, replace(record, meta=meta))
-    report.described = len(described)
+    report.described = len(fields)
 
 
 def _entries(sheet: Sheet, names: Names) -> list[tuple[int, str, dict[str, str]]]:

@@ -13,6 +13,7 @@ from grainseek.families.block import Floats
 from grainseek.images import Picture
 from grainseek.methods.base import Method
 from grainseek.simd import ahead, load, pointer, store
+from grainseek.threads import batched
 from grainseek.transforms.maps import Maps
 from grainseek_store.jit import kernel
 
@@ -51,7 +52,7 @@ def fit_windows(
         held = [*(s for s in held if s.end > start - width), Strip(whole, left, start, end)]
         ready = np.flatnonzero((start < rights) & (rights <= end))
         step = max(1, _FIT_PIXELS // (width * height))
-        for some in (ready[i : i + step] for i in range(0, len(ready), step)):
+        for some in batched(ready, step):
             samples = [_samples(held, m, corners[some], width, height) for m in range(len(maps))]
             signatures[some] = method.finish(method.fit(samples, picture.white_known))
     return signatures

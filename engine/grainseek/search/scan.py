@@ -6,6 +6,7 @@ import numpy as np
 
 from grainseek.families.block import Floats
 from grainseek.methods.base import Method
+from grainseek.threads import batched
 from grainseek_store.jit import brief, inline
 from grainseek_store.rows import Ids
 from grainseek_store.snapshot import Snapshot
@@ -18,8 +19,7 @@ _STEP = 1 << 13  # rows whose addresses are found, and read ahead, at once
 def scan(snapshot: Snapshot, method: Method, query: Floats, ids: Ids) -> Floats:
     """Each row's least distance to the signatures of a query."""
     if len(ids) > _STEP:
-        steps = range(0, len(ids), _STEP)
-        return np.concatenate([scan(snapshot, method, query, ids[i : i + _STEP]) for i in steps])
+        return np.concatenate([scan(snapshot, method, query, some) for some in batched(ids, _STEP)])
     least: Floats = method.metric.distances(query, snapshot.addresses(ids), least=True)[0]
     return least
 

@@ -11,6 +11,7 @@ from grainseek.search import filters, score
 from grainseek.search.options import Hit, Options
 from grainseek.search.queries import from_records
 from grainseek.search.searcher import BATCH, Query, Searcher
+from grainseek.threads import batched
 from grainseek_store.store import Header
 
 
@@ -55,8 +56,7 @@ def answer(
     hits, signatures = [], []
     with searcher.generation.snapshot() as snapshot:
         allowed = filters.allowed(snapshot, options.under, options.where)
-        for start in range(0, len(queries), BATCH):
-            some = queries[start : start + BATCH]
+        for some in batched(queries, BATCH):
             for query, found in zip(some, searcher.rank_each(snapshot, some, options), strict=True):
                 hits.append(searcher.hits(snapshot, query, *found))
                 signatures.append(snapshot.signatures(found[0][: None if with_signatures else 0]))

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from grainseek.threads import batched
 from grainseek.transforms.maps import Floats, Maps
 from grainseek.transforms.padding import padded
 from grainseek.transforms.scattering import Path
@@ -38,7 +39,7 @@ def scattering(images: Floats) -> Maps:
     with _building:
         plan = _plan()
     frames = planes.reshape(n, down, FRAME, across, FRAME).swapaxes(2, 3).reshape(-1, FRAME, FRAME)
-    values = np.concatenate([plan(frames[i : i + _BATCH]) for i in range(0, len(frames), _BATCH)])
+    values = np.concatenate([plan(some) for some in batched(frames, _BATCH)])
     values = values.reshape(n, down, across, *values.shape[1:]).transpose(0, 3, 1, 4, 2, 5)
     values = values.reshape(n, len(PATHS), planes.shape[1] // step, -1)
     np.maximum(values[:, 1:], 0, out=values[:, 1:])  # averages of moduli, but for rounding

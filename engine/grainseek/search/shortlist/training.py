@@ -1,6 +1,5 @@
 """Training a shortlist, and adding rows to one."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +10,7 @@ from grainseek.progress import Progress
 from grainseek.search.shortlist.model import Effort, Mark, Shortlist
 from grainseek.search.shortlist.space import learn_space
 from grainseek.search.shortlist.twins import Twins, hashes_of
-from grainseek.threads import in_order
+from grainseek.threads import batched, in_order
 from grainseek_store.rows import Ids
 from grainseek_store.shortlist import one_thread
 from grainseek_store.snapshot import Snapshot
@@ -22,13 +21,9 @@ _ROWS_A_CELL = 40  # for k-means
 _LEAST = 1000  # distinct rows to train on
 
 
-def _steps(ids: Ids) -> Iterator[Ids]:
-    return (ids[start : start + _STEP] for start in range(0, len(ids), _STEP))
-
-
 def _distinct(snapshot: Snapshot, twins: Twins, start: int) -> tuple[Twins, Ids]:
     ids = snapshot.live(start)
-    hashes = in_order(lambda some: hashes_of(snapshot.signatures(some)), _steps(ids))
+    hashes = in_order(lambda some: hashes_of(snapshot.signatures(some)), batched(ids, _STEP))
     return twins.joined_by(ids, np.concatenate([twins.hashes[:0], *hashes]))
 
 
@@ -44,7 +39,9 @@ def train(snapshot: Snapshot, method: Method, progress: Progress) -> Shortlist:
     sample = rng.choice(ids, max(min(count, len(ids)), _LEAST), replace=len(ids) < _LEAST)
     some = sample[: np.clip(len(ids) // 4, 2 * _LEAST, _SAMPLE)]
     space = learn_space(method, snapshot.signatures(some), rng)
-    points = np.concatenate([space.points(method, snapshot.signatures(s)) for s in _steps(sample)])
+    points = np.concatenate(
+        [space.points(method, snapshot.signatures(s)) for s in batched(sample, _STEP)]
+    )
 
     size = points.shape[1]
     index = faiss.index_factory(size, f"IVF{cells},PQ{size}x4fsr")
@@ -71,7 +68,7 @@ def _add(own: Shortlist, snapshot: Snapshot, method: Method, ids: Ids, progress:
         return own.space.points(method, snapshot.signatures(some)), some
 
     done = 0
-    for points, some in in_order(embed, _steps(ids)):
+    for points, some in in_order(embed, batched(ids, _STEP)):
         with one_thread():
             own.index.add_with_ids(points, some)
         progress("filling the shortlist", done := done + len(some), len(ids))
