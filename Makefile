@@ -1,4 +1,4 @@
-# Needs only Python 3.11+ and make. uv goes into .tools, and the locked packages into .venv.
+# Needs only Python 3.15 and make. uv goes into .tools, and the locked packages into .venv.
 UV := .tools/bin/uv
 RUN := $(UV) run --locked
 
