@@ -20,8 +20,9 @@ import numpy as np
 from PIL import Image
 
 from grainseek import Index
-from grainseek.build import commits, extract, tiles
+from grainseek.build import commits, extract
 from grainseek.search.shortlist import upkeep
+from grainseek.tiling import tiles
 
 STAGES = ["create", "sync", "train", "remove", "compact", "publish", "done"]
 HASTE = (

@@ -14,21 +14,29 @@ from grainseek import methods
 from grainseek.build.entries import checked_key, checked_meta, gather, spellings
 from grainseek.build.report import Report
 from grainseek.errors import MissingKeyError
-from grainseek.families.block import Floats
-from grainseek.images import Reading, Source
+from grainseek.images import ImageInput, Reading
 from grainseek.methods.base import Method
-from grainseek.progress import Progress, silent
+from grainseek.runtime.arrays import Floats
+from grainseek.runtime.progress import Progress, silent
+from grainseek.runtime.threads import batched, cores, in_order
 from grainseek.search.options import Hit, Options, Selection
 from grainseek.search.queries import from_images, from_records
 from grainseek.search.searcher import BATCH, Searcher
 from grainseek.settings import RECALL, Settings, header_for
-from grainseek.threads import batched, cores, in_order
 from grainseek_store.compaction import compact
 from grainseek_store.records import Record
 from grainseek_store.snapshot import Snapshot
 from grainseek_store.state import expand
 from grainseek_store.store import FORMAT, Store
 from grainseek_store.writer import Entry, Writer
+lazy from grainseek.build.cached import is_wasteful, refreshed
+lazy from grainseek.build.merge import merge
+lazy from grainseek.build.opening import create
+lazy from grainseek.build.sync import sync
+lazy from grainseek.search.warming import warm
+lazy from grainseek.tiling.tiles import rows_of
+lazy from grainseek_store.check import check, shortlist_state
+lazy from grainseek_store.publish import publish
 
 PathLike = str | os.PathLike[str]
 
@@ -66,7 +74,6 @@ class Index:
         recall: float = RECALL,
     ) -> Self:
         """Make an empty, writable index in a new or empty folder."""
-        from grainseek.build.opening import create
 
         reading = Reading(range, bands, crop)
         return cls(create(path, Settings(method, reading, tile, stride, level, recall)))
@@ -85,7 +92,6 @@ class Index:
         reported: Callable[[Report], object] = lambda report: None,
     ) -> Self:
         """A plain folder's read-only index, kept in the user's cache and brought up to date."""
-        from grainseek.build.cached import is_wasteful, refreshed
 
         store, report = refreshed(folder, method, progress)
         with cls(store) as index:
@@ -181,12 +187,12 @@ class Index:
 
     def search(
         self,
-        image: Source,
+        image: ImageInput,
         k: int = 10,
         *,
         region: Sequence[int] | None = None,
-        like: Sequence[Source] = (),
-        unlike: Sequence[Source] = (),
+        like: Sequence[ImageInput] = (),
+        unlike: Sequence[ImageInput] = (),
         any_rotation: bool = False,
         any_scale: bool = False,
         **selection: Unpack[Selection],
@@ -231,7 +237,6 @@ class Index:
 
     def warmup(self) -> None:
         """Compile or load every kernel now, so that the first search is as fast as the rest."""
-        from grainseek.warming import warm
 
         warm(self.searcher, self.store.writable)
 
@@ -251,7 +256,6 @@ class Index:
         The images of a missing or empty folder stay, unless `prune` confirms their removal.
         `meta` is a CSV file of columns to attach, and `scheduler` a Dask cluster's address.
         """
-        from grainseek.build.sync import sync
 
         with self.store.locked():
             own = self.store, self.method, self.settings
@@ -261,9 +265,8 @@ class Index:
             self.maintain(progress)
         return report
 
-    def add(self, key: str, image: Source, meta: Mapping[str, Any] | None = None) -> None:
+    def add(self, key: str, image: ImageInput, meta: Mapping[str, Any] | None = None) -> None:
         """Add an image under a key of your own, replacing any that has it."""
-        from grainseek.build.extract import rows_of
 
         entry = Entry(checked_key(key), 0, checked_meta(meta))
         method = self.method
@@ -317,7 +320,6 @@ class Index:
 
     def merge(self, *others: PathLike, overwrite: bool = False, progress: Progress = silent) -> int:
         """Copy in the images of indexes built with the same options. Returns how many."""
-        from grainseek.build.merge import merge
 
         with self.store.locked():
             copied = merge(self.store, [Store(other) for other in others], overwrite, progress)
@@ -326,7 +328,6 @@ class Index:
 
     def check(self, progress: Progress = silent) -> dict[str, Any]:
         """Verify all that is stored, or raise an error that names the first fault."""
-        from grainseek_store.check import check, shortlist_state
 
         counts = check(generation := self.store.generation, progress)
         facts = {"images": counts.images, "signatures": counts.live_rows}
@@ -336,7 +337,6 @@ class Index:
         self, path: PathLike, *, writable: bool = False, progress: Progress = silent
     ) -> None:
         """Make a verified copy, beside any readers and writers. It is frozen unless `writable`."""
-        from grainseek_store.publish import publish
 
         publish(self.store, path, not writable, progress)
 

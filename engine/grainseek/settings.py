@@ -2,17 +2,15 @@
 
 import io
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from grainseek import methods
 from grainseek.errors import GrainseekError, UsageError
 from grainseek.images.picture import AS_IS, MIN_SIDE, Reading
-
-if TYPE_CHECKING:
-    from grainseek.methods.base import Method
-    from grainseek_store.store import Header
+lazy from grainseek.methods.base import Method
+lazy from grainseek_store.store import Header
 
 RECALL = 0.99
 
@@ -46,14 +44,13 @@ class Settings:
         return flat
 
     @classmethod
-    def from_dict(cls, flat: dict[str, Any]) -> "Settings":
+    def from_dict(cls, flat: dict[str, Any]) -> Settings:
         own = {name: flat[name] for name in ("method", "tile", "stride", "level", "recall")}
         return cls(reading=Reading.from_dict(flat), **own)
 
 
-def header_for(settings: Settings, method: "Method") -> "Header":
+def header_for(settings: Settings, method: Method) -> Header:
     """What the store keeps, so that the index outlives the package's weights."""
-    from grainseek_store.store import Header
 
     weights = io.BytesIO()
     if method.weights:
@@ -62,7 +59,7 @@ def header_for(settings: Settings, method: "Method") -> "Header":
     return Header(method.width, about, weights.getvalue())
 
 
-def method_of(header: "Header", where: object) -> "Method":
+def method_of(header: Header, where: object) -> Method:
     """The method as the index was built with it."""
     name, version = header.settings["method"], header.settings["method_version"]
     if name in methods.METHODS:

@@ -6,16 +6,14 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from grainseek.errors import GrainseekError, ShardError, UsageError
 from grainseek.index import Index, PathLike
-from grainseek.scheduler import connect
-from grainseek.threads import cores, in_order
+from grainseek.runtime.scheduler import connect
+from grainseek.runtime.threads import cores, in_order
 from grainseek_store import layout
 from grainseek_store.store import Store
-
-T = TypeVar("T")
 
 _held: dict[tuple[str, str], Index] = {}  # on a worker, by client and path
 
@@ -30,7 +28,7 @@ class Local:
         for index in self._own:
             index.close()
 
-    def ask(self, question: Callable[..., T], *args: Any, long: bool = False) -> list[T]:
+    def ask[T](self, question: Callable[..., T], *args: Any, long: bool = False) -> list[T]:
         """Each shard's answer. Threads repay their cost only if the work is `long`."""
         workers = min(cores(), len(self._indexes)) if long else 1
         return list(in_order(lambda one: question(one.searcher, *args), self._indexes, workers))
@@ -43,7 +41,7 @@ class Remote:
         self._client = connect(scheduler, timeout) if self._own else scheduler
         self._workers: list[str] | None = None
 
-    def ask(self, question: Callable[..., T], *args: Any, long: bool = False) -> list[T]:
+    def ask[T](self, question: Callable[..., T], *args: Any, long: bool = False) -> list[T]:
         workers = self._workers = self._workers or self._place()
         pinned = {"pure": False, "allow_other_workers": False}
         futures = [
@@ -107,7 +105,7 @@ class _Opaque:
         self.args = args
 
 
-def _ask(client: str, path: str, question: Callable[..., T], given: _Opaque) -> T:
+def _ask[T](client: str, path: str, question: Callable[..., T], given: _Opaque) -> T:
     if (client, path) not in _held:
         _held[client, path] = Index.open(path)
     return question(_held[client, path].searcher, *given.args)

@@ -11,11 +11,13 @@ from numpy.typing import ArrayLike
 
 from grainseek.build.entries import checked_key, spellings
 from grainseek.errors import MissingKeyError, ShardError, UsageError
-from grainseek.families.block import Floats
-from grainseek.images import Source
+from grainseek.images import ImageInput
 from grainseek.index import Index, PathLike
 from grainseek.methods.base import Method
-from grainseek.search import score, shard
+from grainseek.query import score
+from grainseek.runtime.arrays import Floats
+from grainseek.runtime.threads import batched
+from grainseek.search import shard
 from grainseek.search.grouping import group_of
 from grainseek.search.options import Hit, Options, Selection
 from grainseek.search.queries import from_images
@@ -23,7 +25,6 @@ from grainseek.search.refine import refine, shortlist_length
 from grainseek.search.searcher import Query
 from grainseek.settings import Settings, method_of
 from grainseek.shard_holders import Local, Remote
-from grainseek.threads import batched
 
 _BATCH = 256  # queries a request
 _DRIFT = 1.25  # the growth or shrinkage at which scores are calibrated again
@@ -97,12 +98,12 @@ class Shards:
 
     def search(
         self,
-        image: Source,
+        image: ImageInput,
         k: int = 10,
         *,
         region: Sequence[int] | None = None,
-        like: Sequence[Source] = (),
-        unlike: Sequence[Source] = (),
+        like: Sequence[ImageInput] = (),
+        unlike: Sequence[ImageInput] = (),
         any_rotation: bool = False,
         any_scale: bool = False,
         **selection: Unpack[Selection],

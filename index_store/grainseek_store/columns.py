@@ -61,5 +61,5 @@ def as_number(value: Any) -> float:
     """What a range compares: a number, or text that spells one. Otherwise NaN."""
     try:
         return math.nan if isinstance(value, bool) else float(value)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         return math.nan

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 from typing import Any
+lazy import resource
 
 import lmdb
 from xxhash import xxh3_64_digest
@@ -111,7 +112,6 @@ def _can_lock(path: Path) -> bool:
 
 
 def _map_size() -> int:
-    import resource
 
     limit = resource.getrlimit(resource.RLIMIT_AS)[0]
     return _MAP_SIZE if limit < 0 else min(_MAP_SIZE, limit >> 22 << 20)  # a quarter of the limit
@@ -135,7 +135,7 @@ def explain(folder: Path, error: Exception) -> StoreError:
 
 
 # LMDB allows one environment a path in a process.
-_connected: "weakref.WeakValueDictionary[object, Database]" = weakref.WeakValueDictionary()
+_connected: weakref.WeakValueDictionary[object, Database] = weakref.WeakValueDictionary()
 _connecting = threading.Lock()
 
 

@@ -27,7 +27,7 @@ def current(folder: Path) -> Path:
     """The generation that holds the index now."""
     try:
         number = int((folder / POINTER).read_bytes())
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         if any(folder.glob(f"{GENERATION}*/data.mdb")) and not (folder / POINTER).exists():
             raise StoreError(
                 f"{folder}: its file {POINTER} is missing. If its first build was stopped, run "

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+lazy from lmdb.verify import VerifyError, verify
 
 _HEAD = struct.Struct("<Q2xHH2x")  # a page's number, its kind, and where its offsets end
 _BRANCH, _LEAF = 1, 2
@@ -20,7 +21,6 @@ def extent(env: Any) -> int:
 
 def structural_fault(generation: Path) -> str | None:
     """The first fault in all of a file's pages. This does not go through LMDB, and takes time."""
-    from lmdb.verify import VerifyError, verify
 
     try:
         return next(iter(verify(str(generation))), None)

@@ -12,7 +12,7 @@ import numpy as np
 from numba import extending, types
 from numpy.typing import NDArray
 
-from grainseek_store.jit import inline, kernel
+from grainseek_jit import inline, kernel
 
 Ids = NDArray[np.int64]
 Words = NDArray[np.uint32]

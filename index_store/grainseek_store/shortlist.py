@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from xxhash import xxh3_64
+lazy import faiss
 
 from grainseek_store import layout
 from grainseek_store.store import Generation
@@ -24,7 +25,6 @@ NAME = "shortlist.faiss"
 
 
 def write(generation: Generation, arrays: Arrays, index: Any) -> None:
-    import faiss
 
     packed = io.BytesIO()
     np.savez(packed, allow_pickle=False, **arrays)
@@ -42,13 +42,12 @@ def read(generation: Generation) -> tuple[Arrays, Any] | None:
             # FAISS trusts what it reads, so nothing is parsed before all is checked.
             if file.read(8) != _digest(generation, file):
                 return None
-            import faiss
 
             file.seek(8)
             packed = io.BytesIO(file.read(int.from_bytes(file.read(8), "little")))
             arrays = dict(np.load(packed, allow_pickle=False))
             return arrays, faiss.read_index(faiss.PyCallbackIOReader(file.read))
-    except (OSError, RuntimeError):  # the second: a FAISS too old for the file
+    except OSError, RuntimeError:  # the second: a FAISS too old for the file
         return None
 
 
@@ -63,7 +62,6 @@ def one_thread() -> Iterator[None]:
 
     The setting belongs to that thread alone, and is put back.
     """
-    import faiss
 
     before = faiss.omp_get_max_threads()
     faiss.omp_set_num_threads(1)

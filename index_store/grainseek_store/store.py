@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import lmdb
+lazy from filelock import FileLock, Timeout
 
 from grainseek_store import layout
 from grainseek_store.database import Database, connect, explain, refuse_network
@@ -54,7 +55,7 @@ class Generation:
         self._state = State()
 
     @classmethod
-    def create(cls, path: Path, header: Header) -> "Generation":
+    def create(cls, path: Path, header: Header) -> Generation:
         shutil.rmtree(path, ignore_errors=True)  # left by a writer that was killed
         database = connect(path, create=True)
         about = {"id": secrets.token_hex(8), "width": header.width, "settings": header.settings}
@@ -115,7 +116,7 @@ class Store:
         self._lock_holder: tuple[int, int] | None = None
 
     @classmethod
-    def create(cls, folder: str | os.PathLike[str], header: Header) -> "Store":
+    def create(cls, folder: str | os.PathLike[str], header: Header) -> Store:
         store = cls(folder, writable=True)
         refuse_network(store.folder)
         claim(store.folder)
@@ -166,7 +167,6 @@ class Store:
     @contextmanager
     def exclusive(self) -> Iterator[None]:
         """Hold the folder's lock, whether or not it has a generation that can be written."""
-        from filelock import FileLock, Timeout
 
         me = os.getpid(), threading.get_ident()
         if self._lock_holder == me:
@@ -224,5 +224,5 @@ def _holds_rows(path: Path) -> bool:
     try:
         with Generation(connect(path)).snapshot() as snapshot:
             return snapshot.counts.rows > 0
-    except (DamagedError, lmdb.Error):
+    except DamagedError, lmdb.Error:
         return False

@@ -11,7 +11,7 @@ from scipy.ndimage import gaussian_filter
 from typer.testing import CliRunner
 
 import grainseek
-from grainseek.analysis.scores import score
+from grainseek.analysis.rates import score
 from grainseek.cli.app import app
 
 # Close enough to be confused now and then, and of different sizes.

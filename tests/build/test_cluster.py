@@ -6,7 +6,7 @@ import pytest
 
 from collection import built, contents, fill
 from grainseek import GrainseekError, Index
-from loopback import dask_cluster
+from tools.loopback import dask_cluster
 
 
 def test_a_cluster_that_loses_a_worker_builds_what_threads_do(tmp_path):

@@ -8,8 +8,9 @@ from PIL import Image
 import grainseek
 from collection import built, computed, contents, put, texture
 from grainseek import GrainseekError, Index
-from grainseek.build import commits, extract, tiles, windows
+from grainseek.build import commits, extract
 from grainseek.methods import METHODS
+from grainseek.tiling import tiles, windows
 from samples import grainseek_command
 
 

@@ -92,7 +92,7 @@ def test_nothing_need_be_writable(own, tmp_path):
         pytest.skip("root ignores permissions, and setpriv cannot stop that here")
     Index.open(own).publish(tmp_path / "published")
     (tmp_path / "module.py").write_text(
-        "from grainseek_store.jit import kernel\nassert kernel(lambda x: x + 1)(1) == 2"
+        "from grainseek_jit import kernel\nassert kernel(lambda x: x + 1)(1) == 2"
     )
     env = {"HOME": str(tmp_path), "XDG_CACHE_HOME": str(tmp_path / "cache")}
     subprocess.run(["chmod", "-R", "a-w", tmp_path], check=True)

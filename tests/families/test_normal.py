@@ -40,7 +40,7 @@ def test_log_covariance_equals_scipys_even_when_singular():
 def test_whitened_distance_is_the_integrated_kld_and_embeds_exactly():
     rows, block = np.random.default_rng(0).normal(size=(9, 19)).astype("f"), normal.whitened(19)
     found = distances(block, rows)
-    assert found[0, 1] == pytest.approx(sum(map(integrated_kld, *rows[:2])), rel=1e-5)
+    assert found[0, 1] == pytest.approx(sum(map(integrated_kld, *rows[:2], strict=False)), rel=1e-5)
     points = Metric([block]).embed(rows, rows[0])
     np.testing.assert_allclose(cdist(points, points, "sqeuclidean"), found, rtol=1e-5)
 

@@ -10,7 +10,8 @@ import tifffile
 from PIL import Image
 
 from grainseek.errors import ImageError
-from grainseek.images import Picture, Reading, filtering, open_plane, read, size, warp
+from grainseek.images import Picture, Reading, open_plane, read, size, warp
+from grainseek.images.geometry import filtering
 
 
 def wave(x, y, period):

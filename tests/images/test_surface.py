@@ -5,7 +5,8 @@ import pytest
 from PIL import Image
 from scipy.ndimage import gaussian_gradient_magnitude, maximum_filter
 
-from grainseek.images import Picture, masks, read, surface
+from grainseek.images import Picture, read, surface
+from grainseek.images.geometry import masks
 
 Y, X = np.indices((128, 128))
 RADIUS = np.hypot(X - 63.5, Y - 63.5)

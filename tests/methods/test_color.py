@@ -9,7 +9,7 @@ from grainseek import GrainseekError, method, methods
 from grainseek.images import Picture, Reading
 from grainseek.methods import color, color_fits
 from grainseek.methods.color_fits import COLUMNS
-from grainseek.search.variants import variants
+from grainseek.query.poses import variants
 from grainseek.transforms.jets import jets
 from grainseek.transforms.scattering import Scattering
 from samples import TEXTURES

@@ -7,8 +7,8 @@ import pytest
 
 from grainseek import Index, Shards
 from grainseek.errors import MissingKeyError, ShardError, UsageError
-from loopback import dask_cluster
 from samples import SAMPLE, TEXTURES, crop_signatures, grainseek_command
+from tools.loopback import dask_cluster
 
 KINDS = "brick", "grass", "gravel"
 

@@ -4,7 +4,7 @@ from PIL import Image, ImageOps
 
 from grainseek import method
 from grainseek.images import Reading, read
-from grainseek.search.variants import Pose, variants
+from grainseek.query.poses import Pose, variants
 from samples import TEXTURES
 
 BRICK = Image.open(TEXTURES / "brick" / "brick-1.png").convert("L")

@@ -14,13 +14,13 @@ from grainseek.analysis import corpus
 from grainseek.analysis.probe import Probe, probe
 from grainseek.build.walk import Walk
 from grainseek.errors import GrainseekError, ImageError, UsageError
-from grainseek.families.block import Floats
 from grainseek.images import Picture, read
 from grainseek.index import Index
 from grainseek.methods.base import Method
-from grainseek.progress import Progress, silent
-from grainseek.search.score import sample
-from grainseek.threads import batched, in_order
+from grainseek.query.score import sample
+from grainseek.runtime.arrays import Floats
+from grainseek.runtime.progress import Progress, silent
+from grainseek.runtime.threads import batched, in_order
 
 SIZES = (1_000, 10_000, 100_000)
 REAL = 200_000  # signatures to extract at most; larger corpora are filled with synthesized ones

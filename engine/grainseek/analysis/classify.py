@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Unpack
 
 from grainseek.errors import UsageError
-from grainseek.images import Source
+from grainseek.images import ImageInput
 from grainseek.index import Index
 from grainseek.search.options import Hit, Options, Selection
 from grainseek.search.queries import from_images
@@ -32,7 +32,7 @@ class Classification:
 
 def classify(
     index: Index,
-    image: Source,
+    image: ImageInput,
     k: int = 5,
     *,
     label: str | None = None,

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
+lazy from scipy.spatial import KDTree
 
-from grainseek.families.block import Floats
 from grainseek.images import Picture, Reading, read
+from grainseek.runtime.arrays import Floats
 
 SKETCH = 16  # pixels a side
 Sketches = NDArray[np.float16]
@@ -36,7 +37,6 @@ def sketch(path: str, reading: Reading) -> Sketches:
 
 def alike_pairs(sketches: Sketches, each: int) -> Iterator[tuple[int, int]]:
     """Each sketch with its few nearest, by their lowest spatial frequencies."""
-    from scipy.spatial import KDTree
 
     angles = np.outer(np.arange(_FREQUENCIES), np.arange(SKETCH) + 0.5) * np.pi / SKETCH
     cosines = np.cos(angles).astype(np.float32)

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from grainseek.families.block import Floats
 from grainseek.images import MIN_SIDE, Picture, warp
 from grainseek.methods.base import Method
+from grainseek.runtime.arrays import Floats
 
 SIDE = 128  # of a crop, where the photo allows
 _CROPS = 4  # from each rotated and zoomed patch

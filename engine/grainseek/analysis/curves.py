@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+lazy from matplotlib.figure import Figure
+
 from grainseek.analysis.evaluate import Evaluation
 from grainseek.errors import UsageError
 
@@ -20,7 +22,6 @@ def check_plot(path: str, folder: str) -> None:
 
 def draw_curves(path: str, evaluations: Sequence[Evaluation]) -> None:
     """One curve a method. Its dot is the retrieval rate, where precision equals recall."""
-    from matplotlib.figure import Figure
 
     figure = Figure((7.5, 5), dpi=120, layout="constrained")
     axes = figure.subplots()

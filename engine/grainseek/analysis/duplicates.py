@@ -8,16 +8,18 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
+lazy from scipy.cluster.hierarchy import DisjointSet
 
 from grainseek import images
 from grainseek.analysis import copies
 from grainseek.errors import ImageError
 from grainseek.index import Index
-from grainseek.progress import Progress, silent
-from grainseek.search import filters
-from grainseek.search.options import Options, Under, Where
+from grainseek.metadata import filters
+from grainseek.metadata.conditions import Filter, Under, Where
+from grainseek.runtime.progress import Progress, silent
+from grainseek.runtime.threads import in_order
+from grainseek.search.options import Options
 from grainseek.search.searcher import Query
-from grainseek.threads import in_order
 from grainseek_store.records import Record
 
 _NOMINEES = 3  # for each image, from each shortlist
@@ -52,12 +54,11 @@ def duplicates(
     progress: Progress = silent,
 ) -> Duplicates:
     """Group the indexed files that are copies of one picture, resized or recompressed or not."""
-    from scipy.cluster.hierarchy import DisjointSet
 
     searcher, reading = index.searcher, index.settings.reading
     options = Options(_NOMINEES + 1, under, where, group_by="image")
     with searcher.generation.snapshot() as snapshot:
-        mask = filters.allowed(snapshot, under, where).mask
+        mask = filters.allowed(snapshot, Filter.of(under, where)).mask
         records = [r for r in snapshot.records() if mask is None or mask[r.first]]
     files = [record for record in records if record.file]
     numbers = {record.first: number for number, record in enumerate(files)}

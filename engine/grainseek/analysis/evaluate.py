@@ -6,22 +6,20 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from grainseek import methods
-from grainseek.analysis.scores import Numbers, Scores, score
+from grainseek.analysis.rates import Numbers, Scores, score
 from grainseek.build.walk import Walk
 from grainseek.errors import GrainseekError, ImageError
 from grainseek.index import Index, PathLike
-from grainseek.progress import Progress, silent
+from grainseek.runtime.progress import Progress, silent
+from grainseek.runtime.threads import in_order
 from grainseek.search.options import Options
 from grainseek.search.queries import from_images
 from grainseek.search.searcher import Query
-from grainseek.threads import in_order
-
-T = TypeVar("T")
 
 _JOB = 8  # images for a thread at a time
 _CURVE_DEPTH = 4
@@ -179,7 +177,7 @@ class _Trial:
         with searcher.generation.snapshot() as snapshot:
             return searcher.rank(snapshot, query, options)[0]
 
-    def _each(self, task: str, work: Callable[[int], T], count: int) -> Iterator[T]:
+    def _each[T](self, task: str, work: Callable[[int], T], count: int) -> Iterator[T]:
         jobs = (range(first, min(first + _JOB, count)) for first in range(0, count, _JOB))
         done = 0
         for results in in_order(lambda job: [work(i) for i in job], jobs):

@@ -3,20 +3,18 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
+lazy from PIL import Image
 
 from grainseek import methods
-from grainseek.build.tiles import Tiles, blocks_of, describe_block
 from grainseek.errors import UsageError
-from grainseek.families.block import Floats
 from grainseek.images import (
     MIN_SIDE,
+    ImageInput,
     Picture,
     Reading,
-    Source,
     name_of,
     open_plane,
     read,
@@ -26,13 +24,12 @@ from grainseek.images import (
 from grainseek.images.picture import AS_IS, Box
 from grainseek.images.plane import level_zoom
 from grainseek.methods.base import Method
-from grainseek.progress import Progress, silent
-from grainseek.search.variants import variants
+from grainseek.query.poses import variants
+from grainseek.runtime.arrays import Floats
+from grainseek.runtime.progress import Progress, silent
+from grainseek.runtime.threads import in_order
 from grainseek.settings import Settings
-from grainseek.threads import in_order
-
-if TYPE_CHECKING:
-    from PIL.Image import Image
+from grainseek.tiling.tiles import Tiles, blocks_of, describe_block
 
 SIDE = 4096  # of an overlay, at most
 _DENSE = 20_000  # tiles, up to which they overlap by three quarters
@@ -54,7 +51,7 @@ class Heatmap:
     ys: NDArray[np.int64]
     tile: tuple[int, int]
     size: tuple[int, int]
-    image: Source
+    image: ImageInput
     reading: Reading
 
     @property
@@ -76,18 +73,16 @@ class Heatmap:
             values = (values[:, before] * (1 - share) + values[:, after] * share).T
         return values
 
-    def layer(self, side: int = SIDE) -> "Image":
+    def layer(self, side: int = SIDE) -> Image.Image:
         """An RGBA image to stretch over the original: matches glow, and the rest is dimmed."""
-        from PIL import Image
 
         levels = np.linspace(0, 1, 256)
         colors = [np.interp(levels, _GLOW[:, 0], _GLOW[:, band]) for band in (1, 2, 3)]
         palette = np.stack([*colors, 165 - 45 * levels], axis=1).astype(np.uint8)
         return Image.fromarray(palette[np.rint(self.field(side) * 255).astype(np.uint8)])
 
-    def overlay(self, side: int = SIDE) -> "Image":
+    def overlay(self, side: int = SIDE) -> Image.Image:
         """The image in gray under its `layer`, at its own size or shrunk to `side` pixels."""
-        from PIL import Image
 
         layer = self.layer(side)
         shown = read(self.image, replace(self.reading, crop=None), area=math.prod(layer.size))
@@ -96,8 +91,8 @@ class Heatmap:
 
 
 def heatmap(
-    sample: Source,
-    image: Source,
+    sample: ImageInput,
+    image: ImageInput,
     method: str | Method = methods.DEFAULT,
     *,
     region: Sequence[int] | None = None,

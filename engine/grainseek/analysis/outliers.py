@@ -8,16 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from grainseek.errors import UsageError
-from grainseek.families.block import Floats
 from grainseek.images import Box
 from grainseek.index import Index
-from grainseek.progress import Progress, silent
-from grainseek.search import filters
-from grainseek.search.options import Hit, Options, Under, Where
+from grainseek.metadata import filters
+from grainseek.metadata.conditions import Filter, Under, Where
+from grainseek.runtime.arrays import Floats, Ids
+from grainseek.runtime.progress import Progress, silent
+from grainseek.runtime.threads import batched, in_order
+from grainseek.search.options import Hit, Options
 from grainseek.search.scan import Rows
 from grainseek.search.searcher import Query, Searcher
-from grainseek.threads import batched, in_order
-from grainseek_store.rows import Ids
 from grainseek_store.snapshot import Snapshot
 
 _BATCH = 32  # rows a job
@@ -82,7 +82,7 @@ def outliers(
         with searcher.generation.snapshot() as own:
             if not (lookup := searcher.keeper.lookup(own, searcher.method)):
                 return []
-            allowed = filters.allowed(own, under, where)
+            allowed = filters.allowed(own, Filter.of(under, where))
             near = lookup.glance(own, own.signatures(rows), allowed, options.k)
             return [_bounds(searcher, own, ids, neighbors) for ids, _ in near]
 
@@ -107,7 +107,9 @@ def outliers(
     # that it finds, and most rows are never searched from. A row that still leads after a glance,
     # its own search and an exact scan is the true leader.
     with searcher.generation.snapshot() as snapshot:
-        ids = np.random.default_rng(0).permutation(filters.allowed(snapshot, under, where).ids())
+        ids = np.random.default_rng(0).permutation(
+            filters.allowed(snapshot, Filter.of(under, where)).ids()
+        )
         bounds = np.full(snapshot.counts.rows, np.inf)
         seen = np.full(len(bounds), _UNSEEN, np.int8)
     typical = float(np.median([mean for mean in look_at_many(ids[:_SAMPLE]) if mean > 0] or [1]))
@@ -158,7 +160,7 @@ def _bounds(searcher: Searcher, snapshot: Snapshot, ids: Ids, neighbors: int) ->
     between = searcher.method.metric.distances(snapshot.signatures(ids), snapshot.addresses(ids))
     between[_overlapping(places, places)] = np.inf
     np.fill_diagonal(between, np.inf)
-    return ids, np.sort(between, axis=1)[:, :neighbors].sum(axis=1) / neighbors
+    return ids, np.sort(between, axis=1)[:, :neighbors].sum(axis=1) / np.float32(neighbors)
 
 
 def _outlier(

@@ -18,10 +18,10 @@ from pathlib import Path
 import numpy as np
 
 from grainseek.errors import GrainseekError
-from grainseek.families.block import Floats
 from grainseek.index import Index
+from grainseek.runtime.arrays import Floats
+from grainseek.runtime.threads import cores, in_order
 from grainseek.search.options import Hit
-from grainseek.threads import cores, in_order
 
 K = 10
 _COLD_QUERIES = 20

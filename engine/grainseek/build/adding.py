@@ -8,13 +8,14 @@ from grainseek.build.commits import Commits
 from grainseek.build.extract import Batch, batches, extract
 from grainseek.build.large import add_large, resumable
 from grainseek.build.report import Report
-from grainseek.build.walk import Found
+from grainseek.build.walk import ImageFile
 from grainseek.errors import ImageError
 from grainseek.methods.base import Method
-from grainseek.progress import Progress
+from grainseek.runtime.progress import Progress
+from grainseek.runtime.threads import cores, in_order
 from grainseek.settings import Settings
-from grainseek.threads import cores, in_order
 from grainseek_store.store import Store
+lazy from grainseek.build.cluster import on_cluster
 
 _BATCH, _TILED_BATCH, _CLUSTER_FACTOR = 64, 8, 8  # files
 
@@ -23,7 +24,7 @@ def add_files(
     store: Store,
     method: Method,
     settings: Settings,
-    files: list[Found],
+    files: list[ImageFile],
     workers: int | None,
     scheduler: str | None,
     progress: Progress,
@@ -40,12 +41,10 @@ def add_files(
         jobs = batches(rest, min(most, 1 + len(rest) // (4 * (workers or cores()))))
         results = _closable(in_order(partial(extract, method, settings), jobs, workers))
     else:
-        from grainseek.build.cluster import on_cluster
-
         jobs = batches(rest, min(most * _CLUSTER_FACTOR, 1 + len(rest) // 64))
         results = on_cluster(scheduler, store.generation.header, jobs)
 
-    def add_each(large: list[Found]) -> None:
+    def add_each(large: list[ImageFile]) -> None:
         for file in large:
             commits.flush()
             try:
@@ -65,5 +64,5 @@ def add_files(
         add_each(later)
 
 
-def _closable(results: Iterator[Batch]) -> Generator[Batch, None, None]:
+def _closable(results: Iterator[Batch]) -> Generator[Batch]:
     yield from results

@@ -7,13 +7,14 @@ from itertools import islice
 from pathlib import Path
 
 from xxhash import xxh3_64_hexdigest
+lazy import platformdirs
 
 from grainseek import methods
 from grainseek.build.report import Report
 from grainseek.build.sync import sync
 from grainseek.build.walk import Walk
 from grainseek.errors import GrainseekError
-from grainseek.progress import Progress
+from grainseek.runtime.progress import Progress
 from grainseek.settings import Settings, header_for
 from grainseek_store import layout
 from grainseek_store.errors import DamagedError, StoreError
@@ -24,7 +25,6 @@ _SAMPLE = 32  # files that tell whether a folder is a known collection in a new 
 
 
 def cache_folder() -> Path:
-    import platformdirs
 
     return Path(os.environ.get(VARIABLE) or platformdirs.user_cache_dir("grainseek"))
 

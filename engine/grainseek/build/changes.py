@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from grainseek.build.report import Absent
-from grainseek.build.walk import Found, Walk, is_within
-from grainseek.progress import Progress
+from grainseek.build.walk import ImageFile, Walk, is_within
+from grainseek.runtime.progress import Progress
 from grainseek_store.columns import FILES_COLUMN
 from grainseek_store.records import stamp, token
 from grainseek_store.snapshot import Snapshot
@@ -20,7 +20,7 @@ _STEP = 4096  # files compared at a time
 
 @dataclass(frozen=True, eq=False)
 class Changes:
-    fresh: list[Found]
+    fresh: list[ImageFile]
     """Files that the index does not have as they are now."""
     unseen: NDArray[np.void]
     """Entries of the files column that the walk did not confirm, wherever their files lie."""
@@ -34,14 +34,14 @@ def compare(snapshot: Snapshot, walk: Walk, progress: Progress) -> Changes:
     order = np.argsort(known["stamp"])
     stamps = np.append(known["stamp"][order], np.uint64(2**64 - 1))
     seen, done = np.zeros(len(stamps), np.bool_), 0
-    fresh: list[Found] = []
+    fresh: list[ImageFile] = []
     files = iter(walk)
     while some := list(islice(files, _STEP)):
         now = np.fromiter(starmap(stamp, some), np.uint64, len(some))
         places = np.searchsorted(stamps, now)
         same = stamps[places] == now
         seen[places[same]] = True
-        fresh += [Found(*some[i]) for i in np.flatnonzero(~same).tolist()]
+        fresh += [ImageFile(*some[i]) for i in np.flatnonzero(~same).tolist()]
         progress("Finding files", done := done + len(some), None)
     below = tuple(os.path.join(root, "") for root in walk.roots)
     folders = {token(f): f for f in snapshot.folders() if os.path.join(f, "").startswith(below)}
@@ -64,7 +64,7 @@ def absences(counts: Counter[str]) -> list[Absent]:
     def cause(folder: str) -> str:
         try:
             os.listdir(folder)
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             return "missing"
         except OSError:
             return "unreadable"

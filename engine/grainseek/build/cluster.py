@@ -9,11 +9,13 @@ from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from typing import Any
 
+lazy from distributed import KilledWorker
+
 from grainseek.build.extract import Batch, extract
-from grainseek.build.walk import Found
+from grainseek.build.walk import ImageFile
 from grainseek.errors import GrainseekError
 from grainseek.methods.base import Method
-from grainseek.scheduler import connect
+from grainseek.runtime.scheduler import connect
 from grainseek.settings import Settings, method_of
 from grainseek_store.store import Header
 
@@ -26,12 +28,9 @@ _methods: dict[tuple[str, bytes], Method] = {}
 _running: set[int] = set()  # threads
 
 
-def on_cluster(
-    address: str, header: Header, jobs: Iterable[list[Found]]
-) -> Generator[Batch, None, None]:
+def on_cluster(address: str, header: Header, jobs: Iterable[list[ImageFile]]) -> Generator[Batch]:
     """Results in the order of the jobs. Dask runs a lost worker's batches again elsewhere."""
     client = connect(address)
-    from distributed import KilledWorker
 
     try:
         with client:
@@ -55,7 +54,7 @@ def on_cluster(
 
 
 class _Job:
-    def __init__(self, files: list[Found]) -> None:
+    def __init__(self, files: list[ImageFile]) -> None:
         self.files = files
 
     def __call__(self, header: Header) -> Batch:

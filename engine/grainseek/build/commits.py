@@ -21,7 +21,7 @@ class Commits:
         self._waiting: list[Batch] = []
         self._bytes, self._since = 0, time.monotonic()
 
-    def __enter__(self) -> "Commits":
+    def __enter__(self) -> Commits:
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from grainseek.errors import UsageError
-from grainseek.families.block import Floats
+from grainseek.runtime.arrays import Floats
 from grainseek_store.records import Meta
 from grainseek_store.writer import Entry
 
@@ -82,7 +82,7 @@ def _checked_boxes(boxes: Any) -> NDArray[np.int64]:
         if not isinstance(boxes, np.ndarray):
             boxes = [(0, 0, 0, 0) if box is None else box for box in boxes]
         given = np.asarray(boxes, np.float64).reshape(len(boxes), 4)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise problem from None
     whole = (given >= 0) & (given < 2**31) & (given == np.floor(given))
     if not (whole.all() and (given[:, 2:].all(axis=1) | ~given.any(axis=1)).all()):

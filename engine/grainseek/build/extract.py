@@ -9,14 +9,14 @@ from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
 from grainseek.build.moves import content_of
-from grainseek.build.tiles import all_blank, describe_plane
-from grainseek.build.walk import Found, cause_of
+from grainseek.build.walk import ImageFile, cause_of
 from grainseek.errors import ImageError
-from grainseek.families.block import Floats
-from grainseek.images import Picture, Source, open_plane, read, surface
-from grainseek.images.quick import OPEN_FLAGS
+from grainseek.images import Picture, open_plane, read, surface
+from grainseek.images.decoding.quick import OPEN_FLAGS
 from grainseek.methods.base import Method
+from grainseek.runtime.arrays import Floats
 from grainseek.settings import Settings
+from grainseek.tiling.tiles import all_blank, describe_plane
 from grainseek_store.records import File
 
 _READ_WHOLE = 16 << 20  # bytes; a file up to this is read once, for its hash and its pixels
@@ -36,7 +36,7 @@ class Batch:
     undecodable: dict[str, str] = field(default_factory=dict)
     unreadable: dict[str, str] = field(default_factory=dict)
     """Files that the system would not hand over, which may well be sound."""
-    large: list[Found] = field(default_factory=list)
+    large: list[ImageFile] = field(default_factory=list)
     """Files left to be done block by block, on every core."""
     blank_tiles: int = 0
     shrunk: int = 0
@@ -54,9 +54,9 @@ class Batch:
             (self.unreadable if passing else self.undecodable)[path] = cause
 
 
-def batches(files: Iterable[Found], most: int = _BATCH_FILES) -> Iterator[list[Found]]:
+def batches(files: Iterable[ImageFile], most: int = _BATCH_FILES) -> Iterator[list[ImageFile]]:
     """Runs of files that take long enough to hide the cost of handing them over."""
-    batch: list[Found] = []
+    batch: list[ImageFile] = []
     size = 0
     for file in files:
         batch.append(file)
@@ -69,7 +69,7 @@ def batches(files: Iterable[Found], most: int = _BATCH_FILES) -> Iterator[list[F
 
 
 def extract(
-    method: Method, settings: Settings, files: Sequence[Found], alone: bool = False
+    method: Method, settings: Settings, files: Sequence[ImageFile], alone: bool = False
 ) -> Batch:
     """Describe some files. Large ones to be tiled are left to the caller, unless `alone`."""
     if settings.tile:
@@ -93,7 +93,7 @@ def extract(
     return batch
 
 
-def _tiled(method: Method, settings: Settings, files: Sequence[Found], alone: bool) -> Batch:
+def _tiled(method: Method, settings: Settings, files: Sequence[ImageFile], alone: bool) -> Batch:
     batch = Batch()
     for file in files:
         try:
@@ -113,19 +113,6 @@ def _tiled(method: Method, settings: Settings, files: Sequence[Found], alone: bo
         batch.signatures.append(tiles.signatures)
         batch.boxes.append(tiles.boxes)
     return batch
-
-
-def rows_of(
-    method: Method, settings: Settings, image: Source
-) -> tuple[Floats, NDArray[np.int64] | None]:
-    """The signatures of any one image, and their boxes if they are tiles."""
-    if settings.tile is None:
-        return method.describe([method.prepare(image, settings.reading)]), None
-    with open_plane(image, settings.reading, settings.level) as plane:
-        tiles = describe_plane(method, settings, plane, workers=None)
-    if not len(tiles.boxes):
-        raise all_blank(plane.name)
-    return tiles.signatures, tiles.boxes
 
 
 def _small_file(path: str, size: int) -> bytes | None:

@@ -7,13 +7,13 @@ from functools import partial
 from grainseek.build import commits
 from grainseek.build.moves import content_of
 from grainseek.build.report import Report
-from grainseek.build.tiles import Tiles, all_blank, blocks_of, describe_block
-from grainseek.build.walk import Found
+from grainseek.build.walk import ImageFile
 from grainseek.images import open_plane
 from grainseek.methods.base import Method
-from grainseek.progress import Progress
+from grainseek.runtime.progress import Progress
+from grainseek.runtime.threads import in_order
 from grainseek.settings import Settings
-from grainseek.threads import in_order
+from grainseek.tiling.tiles import Tiles, all_blank, blocks_of, describe_block
 from grainseek_store.records import File, Record
 from grainseek_store.snapshot import Snapshot
 from grainseek_store.store import Store
@@ -31,7 +31,7 @@ def add_large(
     store: Store,
     method: Method,
     settings: Settings,
-    found: Found,
+    found: ImageFile,
     workers: int | None,
     progress: Progress,
     report: Report,

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from grainseek.errors import GrainseekError, UsageError
-from grainseek.progress import Progress
+from grainseek.runtime.progress import Progress
 from grainseek_store.compaction import copy_images
 from grainseek_store.records import Record
 from grainseek_store.snapshot import Snapshot
@@ -70,7 +70,7 @@ def _to_copy(own: Snapshot, source: Snapshot, record: Record) -> Record | None:
 def _same_image(a: Snapshot, one: Record, b: Snapshot, other: Record) -> bool:
     if one.file and other.file:
         return (one.file.content, one.count) == (other.file.content, other.count)
-    return all(map(np.array_equal, a.rows_of([one]), b.rows_of([other])))
+    return all(map(np.array_equal, a.rows_of([one]), b.rows_of([other]), strict=False))
 
 
 def _check_clashes(snapshots: Sequence[Snapshot]) -> None:

@@ -11,10 +11,10 @@ import numpy as np
 from xxhash import xxh3_64
 
 from grainseek.build.changes import Changes
-from grainseek.build.walk import Found
-from grainseek.images.quick import OPEN_FLAGS
-from grainseek.progress import Progress
-from grainseek.threads import batched, in_order
+from grainseek.build.walk import ImageFile
+from grainseek.images.decoding.quick import OPEN_FLAGS
+from grainseek.runtime.progress import Progress
+from grainseek.runtime.threads import batched, in_order
 from grainseek_store.records import File, Record
 from grainseek_store.snapshot import Snapshot
 from grainseek_store.store import Store
@@ -34,7 +34,7 @@ class Known(NamedTuple):
 
 class Move(NamedTuple):
     old: Known
-    new: Found
+    new: ImageFile
 
 
 def content_of(path: str) -> int:
@@ -55,7 +55,7 @@ def find_moves(
     shelved = [(r, r.file) for r in snapshot.shelf() if r.count and r.file]
     sizes = {*changes.unseen["size"].tolist(), *(file.size for _, file in shelved)}
     suspects = [f for f in changes.fresh if f.size in sizes and not is_foreign(snapshot, f.path)]
-    hashed: list[tuple[Found, int]] = []
+    hashed: list[tuple[ImageFile, int]] = []
     for some in in_order(_hash_all, batched(suspects, 16), workers):
         hashed += some
         progress("Looking for moved files", len(hashed), len(suspects))
@@ -74,7 +74,7 @@ def is_foreign(snapshot: Snapshot, key: str) -> bool:
     return record is not None and record.file is None
 
 
-def _hash_all(files: Sequence[Found]) -> list[tuple[Found, int]]:
+def _hash_all(files: Sequence[ImageFile]) -> list[tuple[ImageFile, int]]:
     hashed = []
     for file in files:
         try:
@@ -84,7 +84,7 @@ def _hash_all(files: Sequence[Found]) -> list[tuple[Found, int]]:
     return hashed
 
 
-def _paired(lost: list[Known], hashed: list[tuple[Found, int]]) -> Iterator[Move]:
+def _paired(lost: list[Known], hashed: list[tuple[ImageFile, int]]) -> Iterator[Move]:
     """Among identical files, those whose paths end alike go together, each with its metadata."""
     for parts in (0, 4, 3, 2, 1, None):
 

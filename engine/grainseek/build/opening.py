@@ -8,9 +8,9 @@ from typing import Any
 from grainseek import methods
 from grainseek.build.merge import check_alike
 from grainseek.build.sync import roots_of
-from grainseek.build.tiles import stride_of
 from grainseek.errors import UsageError
 from grainseek.settings import RECALL, Settings, header_for
+from grainseek.tiling.tiles import stride_of
 from grainseek_store.layout import POINTER
 from grainseek_store.store import Store
 

@@ -9,11 +9,11 @@ from grainseek.build.adding import add_files
 from grainseek.build.changes import Changes, absences, absent_folder, compare
 from grainseek.build.moves import apply_moves, find_moves, is_foreign
 from grainseek.build.report import Report
-from grainseek.build.sheet import Sheet, attach
-from grainseek.build.walk import Found, Walk, is_within
+from grainseek.build.sheets.spreadsheet import Sheet, attach
+from grainseek.build.walk import ImageFile, Walk, is_within
 from grainseek.errors import GrainseekError, UsageError
 from grainseek.methods.base import Method
-from grainseek.progress import Progress
+from grainseek.runtime.progress import Progress
 from grainseek.settings import Settings
 from grainseek_store.layout import is_index
 from grainseek_store.store import Store
@@ -125,7 +125,7 @@ def _forget_roots(store: Store) -> None:
     _set_roots(store, roots)
 
 
-def _own(store: Store, files: list[Found], report: Report) -> list[Found]:
+def _own(store: Store, files: list[ImageFile], report: Report) -> list[ImageFile]:
     """The files whose paths are not keys that were added from Python."""
     with store.generation.snapshot() as snapshot:
         foreign = {f.path for f in files if snapshot.counts.images and is_foreign(snapshot, f.path)}

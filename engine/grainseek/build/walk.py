@@ -10,12 +10,13 @@ from typing import NamedTuple
 from grainseek.errors import ImageError
 from grainseek.images.picture import SUFFIXES
 from grainseek_store.layout import POINTER, WRITE_LOCK
+lazy from grainseek.images import size
 
 _NEVER_IMAGES = {"@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found", "__MACOSX"}
 _VAGUE = {"", ".bin", ".dat", ".img"}  # files with these extensions are judged by their header
 
 
-class Found(NamedTuple):
+class ImageFile(NamedTuple):
     path: str
     size: int
     mtime_ns: int
@@ -30,7 +31,6 @@ def cause_of(error: OSError) -> str:
 
 
 def _is_image(path: str) -> bool:
-    from grainseek.images import size
 
     try:
         return os.path.isfile(path) and bool(size(path))
@@ -50,7 +50,7 @@ class Walk:
         self.ignored: Counter[str] = Counter()
 
     def __iter__(self) -> Iterator[tuple[str, int, int]]:
-        """The fields of `Found`, by name within each folder."""
+        """The fields of `ImageFile`, by name within each folder."""
         seen: set[tuple[int, int]] = set()
         # Links wait at the far end, so that a folder with two routes is known by its real one.
         waiting = deque(reversed(self.roots))

@@ -7,11 +7,12 @@ import gc
 import os
 import sys
 
+lazy from grainseek.cli.app import app
+lazy from grainseek.cli.output import say
+lazy from grainseek.errors import GrainseekError, UsageError
+
 
 def main() -> None:
-    from grainseek.cli.app import app
-    from grainseek.cli.output import say
-    from grainseek.errors import GrainseekError, UsageError
 
     # Importing numba makes a few hundred thousand objects, none of them garbage.
     gc.set_threshold(200_000)

@@ -1,17 +1,16 @@
 """Arguments and options that several commands share."""
 
 import os
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from grainseek.cli.output import announce_compiling, progress_bar
 from grainseek.cli.reports import say_problems
 from grainseek.errors import GrainseekError, UsageError
-
-if TYPE_CHECKING:
-    from grainseek.build.report import Report
-    from grainseek.index import Index
+lazy from grainseek.build.report import Report
+lazy from grainseek.index import Index
+lazy from grainseek_store.layout import is_index
 
 IndexPath = Annotated[
     str, typer.Argument(metavar="INDEX", help="An index, or a plain folder of images.")
@@ -20,6 +19,12 @@ OwnIndexPath = Annotated[str, typer.Argument(metavar="INDEX", help="An index.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON Lines.")]
 Sheet = Annotated[
     str | None, typer.Option(metavar="OUT.png", help="Also draw the results on a contact sheet.")
+]
+Under = Annotated[
+    list[str] | None, typer.Option(metavar="PATH", help="Only files in this folder. Repeatable.")
+]
+Where = Annotated[
+    list[str] | None, typer.Option(metavar="KEY=VALUE", help="Only such images. Repeatable.")
 ]
 AnyRotation = Annotated[
     bool, typer.Option("--any-rotation", help="Match at any angle, mirror images too.")
@@ -39,10 +44,8 @@ def numbers(option: str, text: str | None, kind: type = int) -> Any:
         raise UsageError(f"{option} {text}: give {what} with commas between them") from None
 
 
-def open_index(path: str) -> "Index":
+def open_index(path: str) -> Index:
     """The index that a reading command was given."""
-    from grainseek.index import Index
-    from grainseek_store.layout import is_index
 
     if os.path.isfile(path):
         raise GrainseekError(f"{path}: a file, not an index. The index or folder comes first.")
@@ -56,8 +59,7 @@ def open_index(path: str) -> "Index":
     return index
 
 
-def open_writable(path: str) -> "Index":
-    from grainseek.index import Index
+def open_writable(path: str) -> Index:
 
     announce_compiling()
     return Index.open(path, writable=True)

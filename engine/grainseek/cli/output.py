@@ -7,7 +7,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from grainseek.progress import Progress
+lazy from numba.core import event
+lazy from tqdm import tqdm
+
+from grainseek.runtime.progress import Progress
 
 _PATIENCE = 1.0  # seconds before work counts as long
 
@@ -68,7 +71,6 @@ def progress_bar() -> Iterator[Progress]:
         if bar is None:
             if time.monotonic() - began < _PATIENCE:
                 return
-            from tqdm import tqdm
 
             every = 0.2 if sys.stderr.isatty() else 5  # a log wants few lines
             bar = tqdm(desc=safe(task), total=total, initial=done, unit="", mininterval=every)
@@ -84,7 +86,6 @@ def progress_bar() -> Iterator[Progress]:
 
 def announce_compiling() -> None:
     """Say so when numba has to compile, which it does once for each install."""
-    from numba.core import event
 
     said: list[bool] = []
 

@@ -1,16 +1,12 @@
 """Telling what a sync did."""
 
-from typing import TYPE_CHECKING
-
 from grainseek.cli.output import counted, say
-
-if TYPE_CHECKING:
-    from grainseek.build.report import Report
+lazy from grainseek.build.report import Report
 
 _SHOWN = 20  # unmatched rows; --json has them all
 
 
-def say_problems(report: "Report", hidden: bool = False) -> None:
+def say_problems(report: Report, hidden: bool = False) -> None:
     """What a user may want to act on. A plain folder's absent images are `hidden`."""
     for path, cause in report.skipped.items():
         what, _, advice = cause.partition(". ")
@@ -29,7 +25,7 @@ def say_problems(report: "Report", hidden: bool = False) -> None:
         )
 
 
-def say_summary(report: "Report", images: int) -> None:
+def say_summary(report: Report, images: int) -> None:
     if report.ignored:
         common = sorted(report.ignored, key=report.ignored.__getitem__, reverse=True)[:5]
         kinds = ", ".join(suffix or "no extension" for suffix in common)

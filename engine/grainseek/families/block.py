@@ -11,13 +11,10 @@ from typing import Any
 
 import numpy as np
 from numba import types
-from numpy.typing import NDArray
 
-from grainseek.simd import POINTER, ahead, call, pointer, pointers
-from grainseek_store.jit import Routine, inline, kernel, routine
-
-Floats = NDArray[np.float32]
-Addresses = NDArray[np.int64]
+from grainseek.runtime.arrays import Addresses, Floats
+from grainseek.runtime.simd import POINTER, ahead, call, pointer, pointers
+from grainseek_jit import Routine, inline, kernel, routine
 
 # A divergence's exponential term stops growing at e**CAP, so that sums stay finite in float32.
 CAP = 60.0

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from grainseek.families.block import Block, distance_routine, embedding_routine
-from grainseek.simd import ahead, full, load_some, prefetch, total
-from grainseek_store.jit import inline
+from grainseek.runtime.simd import ahead, full, load_some, prefetch, total
+from grainseek_jit import inline
 
 
 def features(width: int) -> Block:

@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from grainseek.families.block import CAP, Block, Floats, distance_routine, embedding_routine
+from grainseek.families.block import CAP, Block, distance_routine, embedding_routine
 from grainseek.families.likelihood import load_logs, tilt
 from grainseek.families.special import digamma_trigamma, exp, log_gamma
-from grainseek.simd import ahead, full, greatest, lane, least, load, pointer
-from grainseek_store.jit import inline, kernel
+from grainseek.runtime.arrays import Floats
+from grainseek.runtime.simd import ahead, full, greatest, lane, least, load, pointer
+from grainseek_jit import inline, kernel
 
 SHAPES = (0.2, 10.0)
 _LOW, _HIGH = math.log(SHAPES[0]), math.log(SHAPES[1])

@@ -4,8 +4,8 @@ import math
 from typing import Any
 
 from grainseek.families.special import exp, log
-from grainseek.simd import absolute, full, greatest, lane, load, load_some, store, total
-from grainseek_store.jit import inline
+from grainseek.runtime.simd import absolute, full, greatest, lane, load, load_some, store, total
+from grainseek_jit import inline
 
 # Magnitudes below this count as this. Subbands are scaled so that it means "nothing there".
 FLOOR = 1e-6

@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from grainseek.families.block import Block, Floats, distance_routine, embedding_routine
+from grainseek.families.block import Block, distance_routine, embedding_routine
 from grainseek.families.euclidean import scaled, squares
-from grainseek.simd import ahead, full, load, load_some, pointer, store, total
-from grainseek_store.jit import inline, kernel
-
-Doubles = NDArray[np.float64]
+from grainseek.runtime.arrays import Doubles, Floats
+from grainseek.runtime.simd import ahead, full, load, load_some, pointer, store, total
+from grainseek_jit import inline, kernel
 
 _RUN = 256  # samples summed in float32 at a time; 21 such rows fit the first-level cache
 _PITCH = _RUN + 16

@@ -3,8 +3,8 @@
 import math
 from typing import Any
 
-from grainseek.simd import greatest, if_less, least, scale_by_low_bits, split
-from grainseek_store.jit import inline
+from grainseek.runtime.simd import greatest, if_less, least, scale_by_low_bits, split
+from grainseek_jit import inline
 
 EULER = 0.5772156649015329
 _ROUNDER = 1.5 * 2**23  # adding this leaves the nearest integer in the low bits of a float32

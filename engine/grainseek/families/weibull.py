@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from grainseek.families.block import CAP, Block, Floats, distance_routine, embedding_routine
+from grainseek.families.block import CAP, Block, distance_routine, embedding_routine
 from grainseek.families.likelihood import load_logs, tilt
 from grainseek.families.special import EULER, exp, log_factorial_large, log_factorial_small
-from grainseek.simd import (
+from grainseek.runtime.arrays import Floats
+from grainseek.runtime.simd import (
     absolute,
     ahead,
     full,
@@ -27,7 +28,7 @@ from grainseek.simd import (
     store,
     total,
 )
-from grainseek_store.jit import inline, kernel
+from grainseek_jit import inline, kernel
 
 SHAPES = (0.3, 50.0)
 _LOW, _HIGH = math.log(SHAPES[0]), math.log(SHAPES[1])

@@ -4,15 +4,13 @@ import math
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeAlias, Union
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+lazy from PIL.Image import Image
 
 from grainseek.errors import UsageError
-
-if TYPE_CHECKING:
-    from PIL.Image import Image
 
 MIN_SIDE = 32
 MAX_PIXELS = 200_000_000  # of anything that is decoded whole
@@ -22,9 +20,9 @@ SUFFIXES = frozenset(
     | {".pbm", ".pgm", ".ppm", ".pnm", ".jp2", ".j2k", ".j2c", ".jpc", ".jpf", ".jpx"}
 )
 
-Array: TypeAlias = NDArray[Any]
-Mask: TypeAlias = NDArray[np.bool_]
-Box: TypeAlias = tuple[int, int, int, int]
+type Array = NDArray[Any]
+type Mask = NDArray[np.bool_]
+type Box = tuple[int, int, int, int]
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +53,7 @@ class Picture:
         whole = self.pixels.dtype == np.uint8  # NumPy would round these slowly, through float16
         return (self.pixels if whole else np.rint(self.pixels)).astype(np.uint8)
 
-    def cut(self, x: int, y: int, w: int, h: int) -> "Picture":
+    def cut(self, x: int, y: int, w: int, h: int) -> Picture:
         """A part of the picture, given in its own pixels."""
         window = np.s_[y : y + h, x : x + w]
         left, top, width, height = self.box
@@ -68,7 +66,7 @@ class Picture:
         )
 
 
-Source: TypeAlias = Union[str, os.PathLike[str], os.PathLike[bytes], bytes, "Image", Array, Picture]
+type ImageInput = str | os.PathLike[str] | os.PathLike[bytes] | bytes | "Image" | Array | Picture
 
 
 @dataclass(frozen=True)
@@ -109,7 +107,7 @@ class Reading:
         return {name: value and list(value) for name, value in vars(self).items()}
 
     @classmethod
-    def from_dict(cls, settings: Mapping[str, Any]) -> "Reading":
+    def from_dict(cls, settings: Mapping[str, Any]) -> Reading:
         return cls(settings.get("range"), settings.get("bands"), settings.get("crop"))
 
 
@@ -120,7 +118,7 @@ def _numbers(values: Any) -> tuple[float, ...]:
     """The values as floats, or none unless all are finite numbers."""
     try:
         return tuple(map(float, values)) if all(map(math.isfinite, values)) else ()
-    except (TypeError, OverflowError):
+    except TypeError, OverflowError:
         return ()
 
 

@@ -7,21 +7,21 @@ from contextlib import ExitStack, contextmanager
 import numpy as np
 
 from grainseek.errors import ImageError, UsageError
-from grainseek.images import tones
+from grainseek.images.decoding import tones
+from grainseek.images.decoding.raster import Raster, Samples
+from grainseek.images.decoding.sources import blaming, name_of, open_raster
 from grainseek.images.picture import (
     AS_IS,
     MIN_SIDE,
     Array,
     Box,
+    ImageInput,
     Picture,
     Reading,
-    Source,
     blanked,
     mask_or_none,
     scale_box,
 )
-from grainseek.images.raster import Raster, Samples
-from grainseek.images.sources import blaming, name_of, open_raster
 
 # EXIF orientation -> how the stored image becomes upright: (transpose, then flip x, flip y)
 _TURNS = {
@@ -147,7 +147,7 @@ def overlap(a: Box, b: Box) -> Box:
 
 
 @contextmanager
-def opened(source: Source, reading: Reading) -> Iterator[tuple[str, Raster]]:
+def opened(source: ImageInput, reading: Reading) -> Iterator[tuple[str, Raster]]:
     name = name_of(source)
     with ExitStack() as stack:
         with blaming(name):
@@ -156,7 +156,7 @@ def opened(source: Source, reading: Reading) -> Iterator[tuple[str, Raster]]:
 
 
 @contextmanager
-def open_plane(source: Source, reading: Reading = AS_IS, level: int = 0) -> Iterator[Plane]:
+def open_plane(source: ImageInput, reading: Reading = AS_IS, level: int = 0) -> Iterator[Plane]:
     """Open an image for reading in windows. Levels above 0 are those of a TIFF's pyramid."""
     with opened(source, reading) as (name, raster):
         levels = len(raster.sizes) if raster.pyramid else 1
@@ -172,7 +172,7 @@ def open_plane(source: Source, reading: Reading = AS_IS, level: int = 0) -> Iter
         yield plane
 
 
-def level_zoom(source: Source, level: int) -> float:
+def level_zoom(source: ImageInput, level: int) -> float:
     """How a query must shrink to match tiles of a pyramid's level: 1 unless it has that level."""
     if not level:
         return 1.0
@@ -181,7 +181,7 @@ def level_zoom(source: Source, level: int) -> float:
         return raster.sizes[level][0] / raster.sizes[0][0] if has_it else 1.0
 
 
-def size(source: Source) -> tuple[int, int]:
+def size(source: ImageInput) -> tuple[int, int]:
     """The (width, height) of the upright original, from its header."""
     if isinstance(source, Picture):
         return source.box[2:]

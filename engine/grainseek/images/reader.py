@@ -3,37 +3,34 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
+lazy from PIL import Image
 
 from grainseek.errors import ImageError, UsageError
-from grainseek.images import quick
+from grainseek.images.decoding import quick
+from grainseek.images.decoding.raster import Raster
+from grainseek.images.decoding.sources import name_of
+from grainseek.images.geometry.resample import plan, resize_part
 from grainseek.images.picture import (
     AS_IS,
     MIN_SIDE,
     Array,
     Box,
+    ImageInput,
     Picture,
     Reading,
-    Source,
     scale_box,
     whole_numbers,
 )
 from grainseek.images.plane import Plane, check_size, kept_box, opened, overlap, upright_size
-from grainseek.images.raster import Raster
-from grainseek.images.resample import plan, resize_part
-from grainseek.images.sources import name_of
-
-if TYPE_CHECKING:
-    from PIL.Image import Image
 
 _HEADROOM = 1.5  # a reduced level is at least this much larger than the result, to hide its blur
 _PYRAMID_FROM = 25_000_000  # pixels; smaller TIFFs give the same result with or without a pyramid
 
 
 def read(
-    source: Source,
+    source: ImageInput,
     reading: Reading = AS_IS,
     *,
     area: int | None = None,
@@ -57,10 +54,9 @@ def read(
 
 
 def thumbnail(
-    source: Source, reading: Reading, side: int, region: Sequence[int] | None = None
-) -> "Image":
+    source: ImageInput, reading: Reading, side: int, region: Sequence[int] | None = None
+) -> Image.Image:
     """An RGB image of at most `side` pixels a side, with invalid pixels in white."""
-    from PIL import Image
 
     if side < 1:
         raise UsageError(f"side {side}: give a positive number of pixels")
@@ -73,7 +69,7 @@ def thumbnail(
     return image
 
 
-def _quickly(source: Source, reading: Reading) -> Picture | None:
+def _quickly(source: ImageInput, reading: Reading) -> Picture | None:
     """The picture, if the source is plain 8-bit pixels that need no interpreting."""
     if reading.bands or reading.crop:
         return None
@@ -105,7 +101,11 @@ def _from_picture(
 
 
 def _from_plane(
-    source: Source, reading: Reading, area: int | None, region: Sequence[int] | None, zoom: float
+    source: ImageInput,
+    reading: Reading,
+    area: int | None,
+    region: Sequence[int] | None,
+    zoom: float,
 ) -> Picture:
     with opened(source, reading) as (name, raster):
         box = kept_box(name, upright_size(raster), reading)

@@ -2,12 +2,9 @@
 
 from functools import cache
 from importlib import import_module
-from typing import TYPE_CHECKING
 
 from grainseek.errors import UsageError
-
-if TYPE_CHECKING:
-    from grainseek.methods.base import Method, Weights
+lazy from grainseek.methods.base import Method, Weights
 
 DEFAULT = "color"
 
@@ -28,7 +25,7 @@ METHODS = {
 }
 
 
-def build(name: str, weights: "Weights | None" = None) -> "Method":
+def build(name: str, weights: Weights | None = None) -> Method:
     """The method of that name, with the given weights in place of the package's."""
     if name not in METHODS:
         raise UsageError(f"there is no method {name!r}; choose from {', '.join(METHODS)}")
@@ -37,6 +34,6 @@ def build(name: str, weights: "Weights | None" = None) -> "Method":
 
 
 @cache
-def method(name: str = DEFAULT) -> "Method":
+def method(name: str = DEFAULT) -> Method:
     """The method of that name: `method("nwst").signatures(images)`."""
     return build(name)

@@ -10,8 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from grainseek.errors import UsageError
-from grainseek.families.block import Addresses, Floats, Metric
-from grainseek.images import Picture, Reading, Source, read, surface
+from grainseek.families.block import Metric
+from grainseek.images import ImageInput, Picture, Reading, read, surface
+from grainseek.runtime.arrays import Addresses, Floats
+from grainseek.runtime.memory import reuse_freed_memory
 from grainseek.transforms.maps import Maps
 
 Pixels = NDArray[np.uint8] | Floats
@@ -21,10 +23,6 @@ Weights = Mapping[str, Floats]
 # kernels; more, and the maps fall out of cache.
 _BATCH_PIXELS = 16 * 128 * 128
 _FINISHED_AT_ONCE = 16  # batches
-
-# glibc hands freed blocks back to the system unless it has seen a larger one freed. Without this
-# one, every image pays for its working memory again in page faults: a third of its time.
-np.empty(24 << 20, np.uint8)
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,18 +54,19 @@ class Method:
         """How many numbers a signature has."""
         return self.metric.width + self.kept
 
-    def signatures(self, images: Iterable[Source]) -> Floats:
+    def signatures(self, images: Iterable[ImageInput]) -> Floats:
         """One float32 row an image: a path, bytes, a PIL image or an array."""
         if isinstance(images, str | bytes):
             raise UsageError("signatures() takes a list of images; put the image in one")
         return self.describe(self.prepare(image) for image in images)
 
-    def prepare(self, image: Source, reading: Reading = Reading()) -> Picture:  # noqa: B008
+    def prepare(self, image: ImageInput, reading: Reading = Reading()) -> Picture:  # noqa: B008
         """The surface that an image shows, at the working size."""
         return surface(read(image, reading, area=self.area))
 
     def describe(self, pictures: Iterable[Picture]) -> Floats:
         """The signatures of pictures, taken as they are."""
+        reuse_freed_memory()
         rows, fits = [np.empty((0, self.width), np.float32)], self._fits(pictures)
         while some := [*islice(fits, _FINISHED_AT_ONCE)]:
             rows.append(self.finish(np.concatenate(some)))

@@ -10,13 +10,14 @@ from importlib.resources import files
 import numpy as np
 
 from grainseek.errors import GrainseekError
-from grainseek.families.block import Floats, Metric
-from grainseek.families.normal import Doubles, if_known, whitened
+from grainseek.families.block import Metric
+from grainseek.families.normal import if_known, whitened
 from grainseek.families.weibull import weibulls
 from grainseek.methods import color_fits
 from grainseek.methods.base import Method, Weights
 from grainseek.methods.color_fits import COLUMNS
-from grainseek_store.jit import kernel
+from grainseek.runtime.arrays import Doubles, Floats
+from grainseek_jit import kernel
 
 VERSION = 1
 AREA = 256 * 256

@@ -10,16 +10,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from grainseek.families import normal, weibull
-from grainseek.families.block import Floats
-from grainseek.families.normal import Doubles
 from grainseek.families.special import log
 from grainseek.methods.base import Pixels
 from grainseek.methods.luma import luma, pixel_map
-from grainseek.simd import ahead, full, load_some, pointer, sqrt, store, total
+from grainseek.runtime.arrays import Doubles, Floats
+from grainseek.runtime.simd import ahead, full, load_some, pointer, sqrt, store, total
 from grainseek.transforms.jets import SCALES, jets, opponents
 from grainseek.transforms.maps import Maps
 from grainseek.transforms.scattering import Scattering, scatter
-from grainseek_store.jit import kernel
+from grainseek_jit import kernel
 
 LAYER_2_BANDS = 18
 

@@ -8,12 +8,13 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from grainseek.families.block import Block, Floats, Metric
+from grainseek.families.block import Block, Metric
 from grainseek.families.euclidean import features
 from grainseek.families.ggd import ggds
 from grainseek.methods.base import Method, Pixels, Weights
 from grainseek.methods.luma import luma
 from grainseek.methods.subbands import fit_ggds
+from grainseek.runtime.arrays import Floats
 from grainseek.transforms.curvelet import SUBBANDS, curvelet
 from grainseek.transforms.maps import Maps
 

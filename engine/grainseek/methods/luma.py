@@ -8,11 +8,11 @@ import math
 
 import numpy as np
 
-from grainseek.families.block import Floats
 from grainseek.methods.base import Pixels
-from grainseek.simd import ahead, full, load_some, pointer, total
+from grainseek.runtime.arrays import Floats
+from grainseek.runtime.simd import ahead, full, load_some, pointer, total
 from grainseek.transforms.maps import Maps
-from grainseek_store.jit import brief, kernel
+from grainseek_jit import brief, kernel
 
 # In gray levels. Below this an image is not stretched, or a blank wall's noise would pass for sand.
 LEAST_DEVIATION = 2.0

@@ -6,12 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from grainseek.families import ggd, weibull
-from grainseek.families.block import Floats, Metric
+from grainseek.families.block import Metric
 from grainseek.methods.base import Method, Pixels, Weights
 from grainseek.methods.luma import luma, moments, pixel_map
+from grainseek.runtime.arrays import Floats
 from grainseek.transforms.maps import Maps
 from grainseek.transforms.scattering import Path, Scattering
-from grainseek_store.jit import brief
+from grainseek_jit import brief
 
 AREA = 512 * 512
 

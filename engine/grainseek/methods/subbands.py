@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from grainseek.families import ggd
-from grainseek.families.block import Floats
+from grainseek.runtime.arrays import Floats
 
 # In gray levels. Smaller coefficients are rounding noise, and count as this.
 LEAST_COEFFICIENT = 1e-3

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from grainseek.families.block import Floats, Metric
+from grainseek.families.block import Metric
 from grainseek.families.ggd import ggds
 from grainseek.methods.base import Method, Pixels, Weights
 from grainseek.methods.luma import luma, moments, pixel_map
 from grainseek.methods.subbands import fit_ggds
+from grainseek.runtime.arrays import Floats
 from grainseek.transforms import dtcwt, wavelet
 from grainseek.transforms.maps import Maps
 

@@ -6,8 +6,8 @@ from itertools import islice
 
 import numpy as np
 
+from grainseek.runtime.arrays import Ids
 from grainseek_store.records import Meta
-from grainseek_store.rows import Ids
 from grainseek_store.snapshot import Snapshot
 
 PLACE = object()  # a grouping by boxes that do not overlap

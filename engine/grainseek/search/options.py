@@ -1,14 +1,11 @@
 """What a search is asked, and what it answers."""
 
-import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypedDict
 
 from grainseek.errors import UsageError
-
-Where = Mapping[str, Any] | str | Sequence[str]
-Under = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
+from grainseek.metadata.conditions import Under, Where
 
 
 @dataclass(slots=True)  # a frozen one takes six times as long to make

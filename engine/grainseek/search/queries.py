@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from grainseek.errors import UsageError
-from grainseek.families.block import Floats
-from grainseek.images import Source
+from grainseek.images import ImageInput
 from grainseek.methods.base import Method
+from grainseek.query.poses import Variants, variants
+from grainseek.runtime.arrays import Floats
 from grainseek.search.searcher import Query
-from grainseek.search.variants import Variants, variants
 from grainseek.settings import Settings
 from grainseek_store.records import Record
 from grainseek_store.snapshot import Snapshot
@@ -20,10 +20,10 @@ _MOST_TILES = 16  # that stand for a tiled image, evenly spread
 def from_images(
     method: Method,
     settings: Settings,
-    image: Source,
+    image: ImageInput,
     region: Sequence[int] | None = None,
-    like: Sequence[Source] = (),
-    unlike: Sequence[Source] = (),
+    like: Sequence[ImageInput] = (),
+    unlike: Sequence[ImageInput] = (),
     any_rotation: bool = False,
     any_scale: bool = False,
 ) -> Query:
@@ -31,7 +31,7 @@ def from_images(
     if not all(isinstance(examples, list | tuple) for examples in (like, unlike)):
         raise UsageError("like and unlike are lists of images")
 
-    def posed(source: Source, part: Sequence[int] | None = None) -> Variants:
+    def posed(source: ImageInput, part: Sequence[int] | None = None) -> Variants:
         flags = {"any_rotation": any_rotation, "any_scale": any_scale}
         return variants(
             method,

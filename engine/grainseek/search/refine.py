@@ -8,8 +8,8 @@ Only ranks are used, so one setting serves every method.
 import numpy as np
 from numpy.typing import NDArray
 
-from grainseek.families.block import Floats
-from grainseek_store.jit import kernel
+from grainseek.runtime.arrays import Floats
+from grainseek_jit import kernel
 
 _NEIGHBORS = 20
 _ONE_SIDED = 0.2  # the strength of a tie that is not returned, against 1 for one that is

@@ -4,11 +4,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from grainseek.families.block import Floats
 from grainseek.methods.base import Method
-from grainseek.threads import batched
-from grainseek_store.jit import brief, inline
-from grainseek_store.rows import Ids
+from grainseek.runtime.arrays import Floats, Ids
+from grainseek.runtime.threads import batched
+from grainseek_jit import brief, inline
 from grainseek_store.snapshot import Snapshot
 
 Rows = tuple[Ids, Floats]  # and their distances

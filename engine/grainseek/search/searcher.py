@@ -7,17 +7,19 @@ from itertools import islice
 
 import numpy as np
 
-from grainseek.families.block import Floats
+from grainseek.metadata import filters
+from grainseek.metadata.conditions import Filter
 from grainseek.methods.base import Method
-from grainseek.progress import Progress
-from grainseek.search import filters, grouping, score
+from grainseek.query import score
+from grainseek.query.poses import Pose
+from grainseek.runtime.arrays import Floats, Ids
+from grainseek.runtime.progress import Progress
+from grainseek.search import grouping
 from grainseek.search.options import Hit, Options
 from grainseek.search.refine import refine, shortlist_length
 from grainseek.search.scan import Rows, best, scan, scan_each
 from grainseek.search.shortlist.upkeep import Keeper
-from grainseek.search.variants import Pose
 from grainseek.settings import Settings, method_of
-from grainseek_store.rows import Ids
 from grainseek_store.snapshot import Snapshot
 from grainseek_store.store import Generation
 
@@ -86,7 +88,7 @@ class Searcher:
     def rank_each(
         self, snapshot: Snapshot, queries: Sequence[Query], options: Options
     ) -> list[Rows]:
-        allowed = filters.allowed(snapshot, options.under, options.where)
+        allowed = filters.allowed(snapshot, Filter.of(options.under, options.where))
         excluded = [record for key in options.exclude if (record := snapshot.find(key))]
         by = options.group_by or (grouping.PLACE if allowed.one_image else "image")
         scale = self.scale(snapshot)

@@ -6,12 +6,14 @@ from dataclasses import dataclass
 
 from xxhash import xxh3_64_hexdigest
 
-from grainseek.families.block import Floats
-from grainseek.search import filters, score
+from grainseek.metadata import filters
+from grainseek.metadata.conditions import Filter
+from grainseek.query import score
+from grainseek.runtime.arrays import Floats
+from grainseek.runtime.threads import batched
 from grainseek.search.options import Hit, Options
 from grainseek.search.queries import from_records
 from grainseek.search.searcher import BATCH, Query, Searcher
-from grainseek.threads import batched
 from grainseek_store.store import Header
 
 
@@ -55,7 +57,7 @@ def answer(
 ) -> Answer:
     hits, signatures = [], []
     with searcher.generation.snapshot() as snapshot:
-        allowed = filters.allowed(snapshot, options.under, options.where)
+        allowed = filters.allowed(snapshot, Filter.of(options.under, options.where))
         for some in batched(queries, BATCH):
             for query, found in zip(some, searcher.rank_each(snapshot, some, options), strict=True):
                 hits.append(searcher.hits(snapshot, query, *found))

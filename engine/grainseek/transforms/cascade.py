@@ -12,10 +12,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from grainseek.simd import ahead, full, lane, load, pointer, slide_down, slide_up, sqrt, store
-from grainseek.transforms.maps import Floats
+from grainseek.runtime.arrays import Floats
+from grainseek.runtime.simd import (
+    ahead,
+    full,
+    lane,
+    load,
+    pointer,
+    slide_down,
+    slide_up,
+    sqrt,
+    store,
+)
 from grainseek.transforms.morlet import POOL_RADII, WAVELET_RADII, pool_taps, wavelet_taps
-from grainseek_store.jit import inline, kernel
+from grainseek_jit import inline, kernel
 
 WAVELETS, POOLS = wavelet_taps(), pool_taps()
 HALO = max(WAVELET_RADII)

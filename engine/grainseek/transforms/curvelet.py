@@ -4,8 +4,10 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
+lazy from curvelets.numpy import UDCT
 
-from grainseek.transforms.maps import Floats, Maps
+from grainseek.runtime.arrays import Floats
+from grainseek.transforms.maps import Maps
 from grainseek.transforms.padding import padded
 
 # How many subbands each map has: two cones of wedges at each middle scale, then the finest ring.
@@ -39,6 +41,5 @@ def _multiple(side: int) -> int:
 @lru_cache(32)
 def _plan(shape: tuple[int, int]) -> Any:
     """The frequency windows for one shape, which take 10 to 30 times as long as a transform."""
-    from curvelets.numpy import UDCT
 
     return UDCT(shape, num_scales=4, wedges_per_direction=6, high_frequency_mode="wavelet")

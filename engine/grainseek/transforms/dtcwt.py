@@ -8,10 +8,12 @@ from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
+lazy import pywt
 
-from grainseek.transforms.maps import Floats, Maps
+from grainseek.runtime.arrays import Floats
+from grainseek.transforms.maps import Maps
 from grainseek.transforms.padding import padded
-from grainseek_store.jit import kernel
+from grainseek_jit import kernel
 
 LEVELS = 3
 ORIENTATIONS = 6
@@ -60,8 +62,6 @@ def _real_parts(cells: Floats) -> Floats:
 def filter_bank(size: int, first: bool) -> tuple[Lines, Floats]:
     """For each output line, low-pass ones first: the input lines that it sums, and their taps."""
     if first:  # not decimated: the even lines are one tree and the odd lines the other
-        import pywt
-
         antonini = pywt.Wavelet("bior4.4")
         pair = np.array([antonini.dec_lo[1:], np.negative(antonini.dec_hi[:-1])]) / np.sqrt(2)
         taps = np.repeat(pair, size, axis=0)

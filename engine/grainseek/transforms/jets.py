@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from grainseek.transforms.maps import Floats, Maps
-from grainseek_store.jit import inline, kernel
+from grainseek.runtime.arrays import Floats
+from grainseek.transforms.maps import Maps
+from grainseek_jit import inline, kernel
 
 SCALES = 4
 _REACH = 2  # what is not valid has been filled by mirroring, so little edge is left to feel

@@ -6,9 +6,11 @@ from itertools import product
 from typing import Any
 
 import numpy as np
+lazy from kymatio.scattering2d.frontend.numpy_frontend import ScatteringNumPy2D
 
-from grainseek.threads import batched
-from grainseek.transforms.maps import Floats, Maps
+from grainseek.runtime.arrays import Floats
+from grainseek.runtime.threads import batched
+from grainseek.transforms.maps import Maps
 from grainseek.transforms.padding import padded
 from grainseek.transforms.scattering import Path
 
@@ -50,6 +52,5 @@ def scattering(images: Floats) -> Maps:
 @cache
 def _plan() -> Any:
     # `kymatio.numpy` also imports the 3-D transform, which fails beside SciPy 1.17.
-    from kymatio.scattering2d.frontend.numpy_frontend import ScatteringNumPy2D
 
     return ScatteringNumPy2D(J=SCALES, shape=(FRAME, FRAME), L=ORIENTATIONS)

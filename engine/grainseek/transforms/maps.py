@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from grainseek_store.jit import kernel
+from grainseek.runtime.arrays import Floats
+from grainseek_jit import kernel
 
-Floats = NDArray[np.float32]
 Mask = NDArray[np.bool_]
 
 
@@ -23,7 +23,7 @@ class Maps:
     step: tuple[int, int]
     reach: int = 0
 
-    def window(self, x: int, y: int, width: int, height: int) -> "Maps":
+    def window(self, x: int, y: int, width: int, height: int) -> Maps:
         """The samples that lie in a box of pixels."""
         down, across = self.step
         rows = slice(-(-y // down), -(-(y + height) // down))

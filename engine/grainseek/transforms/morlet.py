@@ -7,7 +7,7 @@ filters. All are even or odd, so only the taps from the center outward are kept.
 import numpy as np
 from numpy.typing import NDArray
 
-from grainseek.transforms.maps import Floats
+from grainseek.runtime.arrays import Floats
 
 # Indexed by the number of octaves between a filter's input and its output.
 WAVELET_RADII = (3, 5, 10, 20)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from grainseek.transforms.maps import Floats
+from grainseek.runtime.arrays import Floats
 
 
 def padded(images: Floats, down: int, across: int) -> Floats:

@@ -7,8 +7,9 @@ from functools import cache, cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from grainseek.runtime.arrays import Floats
 from grainseek.transforms.cascade import cascade
-from grainseek.transforms.maps import Floats, Maps
+from grainseek.transforms.maps import Maps
 
 ORIENTATIONS = 4
 

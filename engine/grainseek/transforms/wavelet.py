@@ -1,15 +1,16 @@
 """The fast wavelet transform with Daubechies' 4-tap filters, by PyWavelets."""
 
 import numpy as np
+lazy import pywt
 
-from grainseek.transforms.maps import Floats, Maps
+from grainseek.runtime.arrays import Floats
+from grainseek.transforms.maps import Maps
 
 LEVELS = 3
 
 
 def wavelet(images: Floats) -> list[Maps]:
     """Each level's three details, finest first, then the low-pass at the image's own scale."""
-    import pywt
 
     maps, low = [], images
     for step in (2 << level for level in range(LEVELS)):

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import FileResponse
@@ -19,13 +19,11 @@ from starlette.requests import ClientDisconnect
 
 from grainseek.errors import GrainseekError, ImageError, MissingKeyError, UsageError
 from grainseek.index import Index
-from grainseek.threads import cores
+from grainseek.runtime.threads import cores
 from grainseek.web import schema, service
 from grainseek.web.guards import Guards, Json, refusal
 from grainseek.web.policy import Policy
 from grainseek.web.service import Rendered, Uploads
-
-T = TypeVar("T")
 
 _STATIC = Path(__file__).with_name("static")
 _STATUS = {UsageError: 400, MissingKeyError: 404, ImageError: 422}
@@ -51,10 +49,10 @@ def create_app(index: Index, policy: Policy = Policy()) -> FastAPI:  # noqa: B00
         with readers, writer:
             yield
 
-    async def run(work: Callable[[], T], pool: ThreadPoolExecutor = readers) -> T:
+    async def run[T](work: Callable[[], T], pool: ThreadPoolExecutor = readers) -> T:
         return await asyncio.get_running_loop().run_in_executor(pool, work)
 
-    async def with_uploads(
+    async def with_uploads[T](
         request: Request, work: Callable[[Uploads], T], pool: ThreadPoolExecutor = readers
     ) -> T:
         uploads = await _uploads(request)

@@ -108,7 +108,7 @@ class Page(BaseModel):
     next: int | None
 
 
-class Found(Listed):
+class RankedHit(Listed):
     rank: int
     distance: float
     score: float
@@ -119,7 +119,7 @@ class Found(Listed):
 
 
 class Hits(BaseModel):
-    hits: list[Found]
+    hits: list[RankedHit]
 
 
 class Problem(BaseModel):

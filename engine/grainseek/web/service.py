@@ -16,15 +16,15 @@ from grainseek import images
 from grainseek.analysis.heatmap import heatmap
 from grainseek.build.moves import content_of
 from grainseek.errors import MissingKeyError, UsageError
-from grainseek.families.block import Floats
-from grainseek.images import Box, Reading, Source
+from grainseek.images import Box, ImageInput, Reading
+from grainseek.images.decoding.quick import small_bytes
 from grainseek.images.plane import kept_box
-from grainseek.images.quick import small_bytes
 from grainseek.index import Index
+from grainseek.query.poses import Pose
+from grainseek.runtime.arrays import Floats
 from grainseek.search.options import Hit
 from grainseek.search.queries import from_images, from_records
 from grainseek.search.searcher import Query
-from grainseek.search.variants import Pose
 from grainseek.web.schema import BOX, Browse, Heat, Sample, Search, Thumbnail, box_of
 from grainseek_store.records import Record
 from grainseek_store.snapshot import Snapshot
@@ -36,14 +36,14 @@ _HIT = [field.name for field in fields(Hit)]
 
 @dataclass(frozen=True)
 class Uploads:
-    image: Source | None = None
-    like: Sequence[Source] = ()
-    unlike: Sequence[Source] = ()
+    image: ImageInput | None = None
+    like: Sequence[ImageInput] = ()
+    unlike: Sequence[ImageInput] = ()
 
-    def checked(self, megapixels: float) -> "Uploads":
+    def checked(self, megapixels: float) -> Uploads:
         """A small, plain file is decoded at once. Any other is judged by its header first."""
 
-        def one(upload: Any) -> Source:
+        def one(upload: Any) -> ImageInput:
             pixels = small_bytes(upload)
             width, height = images.size(upload) if pixels is None else pixels.shape[1::-1]
             if width * height > megapixels * 1e6:
@@ -57,7 +57,7 @@ class Uploads:
         image = None if self.image is None else one(self.image)
         return Uploads(image, [*map(one, self.like)], [*map(one, self.unlike)])
 
-    def required(self) -> Source:
+    def required(self) -> ImageInput:
         if self.image is None:
             raise UsageError("send an image, as the body or as the form's file `image`")
         return self.image
@@ -107,7 +107,7 @@ def search(index: Index, asked: Search, uploads: Uploads) -> dict[str, Any]:
     return {"hits": hits}
 
 
-def sample(snapshot: Snapshot, asked: Sample, uploads: Uploads) -> tuple[Source, Box | None]:
+def sample(snapshot: Snapshot, asked: Sample, uploads: Uploads) -> tuple[ImageInput, Box | None]:
     """The pixels to search from."""
     if (asked.key is None) == (uploads.image is None):
         raise UsageError("either send an image, or give the `key` of an indexed one")
@@ -163,7 +163,7 @@ def thumbnail(index: Index, asked: Thumbnail) -> Rendered:
     return _remembered(_path(record), record.file, reading, asked.side, box_of(asked.box))
 
 
-def render(source: Source, reading: Reading, side: int, box: Box | None = None) -> Rendered:
+def render(source: ImageInput, reading: Reading, side: int, box: Box | None = None) -> Rendered:
     image = images.thumbnail(source, reading, side, box)
     return encoded(image, box or kept_box(images.name_of(source), images.size(source), reading))
 

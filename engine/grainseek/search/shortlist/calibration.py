@@ -4,15 +4,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from grainseek.families.block import Floats
+from grainseek.metadata.filters import Allowed
 from grainseek.methods.base import Method
-from grainseek.progress import Progress
-from grainseek.search.filters import Allowed
+from grainseek.runtime.arrays import Floats, Ids
+from grainseek.runtime.progress import Progress
+from grainseek.runtime.threads import in_order
 from grainseek.search.scan import best, scan
 from grainseek.search.shortlist.lookup import DOUBT, Lookup
 from grainseek.search.shortlist.model import Among, Effort, Mark, Shortlist
-from grainseek.threads import in_order
-from grainseek_store.rows import Ids
 from grainseek_store.shortlist import one_thread
 from grainseek_store.snapshot import Snapshot
 
@@ -86,7 +85,7 @@ def _trial(
     ranks, distances = best(np.arange(len(ids)), scan(snapshot, method, query, ids), K)
     probes = np.argsort(cells)[shortlist.cells[ids[ranks]]].max() + 1 - _OWN_CELLS
     hidden = np.concatenate([own, *(members[cell] for cell in cells[:_OWN_CELLS])])
-    return _Trial(query, hidden, float(distances[-1]), Effort(probes, ranks.max() + 1))
+    return _Trial(query, hidden, float(distances[-1]), Effort(probes, int(ranks.max()) + 1))
 
 
 def _own_rows(snapshot: Snapshot, row: int) -> Ids:

@@ -6,12 +6,12 @@ from itertools import accumulate
 
 import numpy as np
 
-from grainseek.families.block import Floats
+from grainseek.metadata.filters import Allowed
 from grainseek.methods.base import Method
-from grainseek.search.filters import Allowed
+from grainseek.runtime.arrays import Floats
 from grainseek.search.scan import Rows, best, scan
 from grainseek.search.shortlist.model import Effort, Shortlist
-from grainseek.search.shortlist.probing import Cells, Found, Prober
+from grainseek.search.shortlist.probing import Candidates, Cells, Prober
 from grainseek_store.shortlist import one_thread
 from grainseek_store.snapshot import Snapshot
 
@@ -83,7 +83,7 @@ class Lookup:
         snapshot: Snapshot,
         query: Floats,
         points: Floats,
-        found: list[Found],
+        found: list[Candidates],
         allowed: Allowed,
         n: int,
         first: Effort,
@@ -112,7 +112,7 @@ class Lookup:
                     return None
                 (found[i],) = self.prober.rows(snapshot, *one, cells, allowed, length)
 
-    def _wider(self, now: Effort, found: Found, bar: float, least: Effort) -> Effort | None:
+    def _wider(self, now: Effort, found: Candidates, bar: float, least: Effort) -> Effort | None:
         """The effort that would put the hits so far beyond doubt, unless this one has."""
         probes, length = least.probes, least.length
         if bar == math.inf:  # too few rows so far
@@ -126,7 +126,7 @@ class Lookup:
             return None
         return Effort(max(int(probes * _AHEAD), now.probes), max(int(length * _AHEAD), now.length))
 
-    def _merge(self, snapshot: Snapshot, query: Floats, found: list[Found], n: int) -> Rows:
+    def _merge(self, snapshot: Snapshot, query: Floats, found: list[Candidates], n: int) -> Rows:
         if len(found) == 1:
             return best(found[0].ids, found[0].distances, n)
         ids = np.concatenate([some.ids for some in found])

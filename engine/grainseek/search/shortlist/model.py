@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
+lazy import faiss
+lazy from faiss import swig_ptr as at
 
-from grainseek.families.block import Floats
+from grainseek.runtime.arrays import Floats, Ids
 from grainseek.search.shortlist.space import Space
 from grainseek.search.shortlist.twins import Twins
 from grainseek_store import shortlist as shortlist_file
-from grainseek_store.rows import Ids
 from grainseek_store.snapshot import Snapshot
 from grainseek_store.store import Generation
 
@@ -39,7 +40,7 @@ class Mark(NamedTuple):
     """A hash of the newest signature, which tells this history from a restored backup's."""
 
     @classmethod
-    def of(cls, snapshot: Snapshot) -> "Mark":
+    def of(cls, snapshot: Snapshot) -> Mark:
         counts = snapshot.counts
         return cls(counts.rows, counts.live_rows, _hash_before(snapshot, counts.rows))
 
@@ -61,7 +62,6 @@ class Among(dict[int, Any]):
     """FAISS's options, by the number of cells, for a search of the rows in `mask` or of all."""
 
     def __init__(self, mask: NDArray[np.bool_] | None = None) -> None:
-        import faiss
 
         self._selector = None
         if mask is not None:
@@ -69,7 +69,6 @@ class Among(dict[int, Any]):
             self._selector = faiss.IDSelectorBitmap(len(bits), faiss.swig_ptr(bits))
 
     def __missing__(self, cells: int) -> Any:
-        import faiss
 
         options = faiss.SearchParametersIVF()
         options.nprobe, options.sel = cells, self._selector
@@ -95,7 +94,6 @@ class Shortlist:
     @cached_property
     def cells(self) -> NDArray[np.unsignedinteger]:
         """Each covered row's cell; `index.nlist` for a row that FAISS does not hold."""
-        import faiss
 
         every, lists = self.index.nlist, self.index.invlists
         cells = np.full(self.covered.rows, every, np.min_scalar_type(max(every, 256)))
@@ -117,7 +115,6 @@ class Shortlist:
 
     def nearest_cells(self, points: Floats, count: int) -> tuple[Floats, Ids]:
         """Squared distances and cells, (points, count), nearest first."""
-        from faiss import swig_ptr as at
 
         shape = len(points), count
         near, cells = np.empty(shape, np.float32), np.empty(shape, np.int64)
@@ -128,7 +125,6 @@ class Shortlist:
         self, points: Floats, near: Floats, cells: Ids, count: int, among: Among
     ) -> list[Ids]:
         """For each point, the rows of its cells that seem nearest, in order."""
-        from faiss import swig_ptr as at
 
         if not cells.size:
             return list(cells)

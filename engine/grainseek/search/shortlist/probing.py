@@ -12,12 +12,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from grainseek.families.block import Floats
+from grainseek.metadata.filters import Allowed
 from grainseek.methods.base import Method
-from grainseek.search.filters import Allowed
+from grainseek.runtime.arrays import Floats, Ids
 from grainseek.search.shortlist.model import Among, Shortlist
-from grainseek_store.jit import brief
-from grainseek_store.rows import Ids
+from grainseek_jit import brief
 from grainseek_store.shortlist import one_thread
 from grainseek_store.snapshot import Snapshot
 
@@ -34,7 +33,7 @@ class Cells(NamedTuple):
     """Whether there are cells beyond."""
 
 
-class Found(NamedTuple):
+class Candidates(NamedTuple):
     """What a round gives for one signature."""
 
     ids: Ids
@@ -95,7 +94,7 @@ class Prober:
         cells: list[Cells],
         allowed: Allowed,
         length: int,
-    ) -> list[Found]:
+    ) -> list[Candidates]:
         """For each signature, the `length` allowed rows in its cells that seem nearest."""
         listed = self._listed(points, cells, length, self._view(allowed).among)
         ids = [self._with_tail(*own, snapshot, allowed) for own in zip(listed, cells, strict=True)]
@@ -103,11 +102,11 @@ class Prober:
         addresses = snapshot.addresses(np.concatenate(ids) if len(ids) > 1 else ids[0])
         distances = self._method.metric.distances_apart(signatures, addresses, np.array(ends))
         return [
-            Found(own, distances[end - len(own) : end], len(given), probed)
+            Candidates(own, distances[end - len(own) : end], len(given), probed)
             for own, end, given, probed in zip(ids, ends, listed, cells, strict=True)
         ]
 
-    def outmost(self, found: Found, bar: float) -> tuple[float, int]:
+    def outmost(self, found: Candidates, bar: float) -> tuple[float, int]:
         """How far out FAISS's rows within `bar` lie: a share of the cells, and a place in line."""
         return _outmost(*found[:3], found.cells.ids, self._shortlist.cells, bar)
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from grainseek.families.block import Floats
 from grainseek.methods.base import Method
-from grainseek.simd import full, load, pointer, store
-from grainseek_store.jit import kernel
+from grainseek.runtime.arrays import Floats
+from grainseek.runtime.simd import full, load, pointer, store
+from grainseek_jit import kernel
 
 _DIMENSIONS = (16, 32, 48, 64, 96, 128)
 _KEPT = 0.8  # of the squared distance from a typical row to its neighbor

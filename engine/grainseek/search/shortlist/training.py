@@ -3,15 +3,15 @@
 from dataclasses import replace
 
 import numpy as np
+lazy import faiss
 
-from grainseek.families.block import Floats
 from grainseek.methods.base import Method
-from grainseek.progress import Progress
+from grainseek.runtime.arrays import Floats, Ids
+from grainseek.runtime.progress import Progress
+from grainseek.runtime.threads import batched, in_order
 from grainseek.search.shortlist.model import Effort, Mark, Shortlist
 from grainseek.search.shortlist.space import learn_space
 from grainseek.search.shortlist.twins import Twins, hashes_of
-from grainseek.threads import batched, in_order
-from grainseek_store.rows import Ids
 from grainseek_store.shortlist import one_thread
 from grainseek_store.snapshot import Snapshot
 
@@ -29,7 +29,6 @@ def _distinct(snapshot: Snapshot, twins: Twins, start: int) -> tuple[Twins, Ids]
 
 def train(snapshot: Snapshot, method: Method, progress: Progress) -> Shortlist:
     """A shortlist of all live rows, not yet calibrated. The same rows give the same shortlist."""
-    import faiss
 
     progress("training the shortlist", 0, None)
     twins, ids = _distinct(snapshot, Twins(), 0)

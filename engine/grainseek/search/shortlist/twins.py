@@ -6,9 +6,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from grainseek.families.block import Floats
+from grainseek.runtime.arrays import Floats, Ids
 from grainseek.search.scan import best
-from grainseek_store.rows import Ids
 
 Hashes = NDArray[np.uint64]
 Mask = NDArray[np.bool_]
@@ -38,7 +37,7 @@ class Twins:
     def _groups(self) -> dict[int, Ids]:
         return {int(group[0]): group for group in np.split(self.ids, self._starts)[1:]}
 
-    def joined_by(self, ids: Ids, hashes: Hashes) -> tuple["Twins", Ids]:
+    def joined_by(self, ids: Ids, hashes: Hashes) -> tuple[Twins, Ids]:
         """These twins with newer rows among them, and those of the rows that FAISS should hold."""
         every, keys = np.concatenate([self.ids, ids]), np.concatenate([self.hashes, hashes])
         order = np.argsort(keys, kind="stable")

@@ -5,7 +5,7 @@ import threading
 from typing import Any
 
 from grainseek.methods.base import Method
-from grainseek.progress import Progress
+from grainseek.runtime.progress import Progress
 from grainseek.search.shortlist import model
 from grainseek.search.shortlist.lookup import Lookup, cost
 from grainseek.search.shortlist.model import Shortlist
@@ -13,6 +13,8 @@ from grainseek_store import layout
 from grainseek_store.shortlist import NAME
 from grainseek_store.snapshot import Snapshot
 from grainseek_store.store import Generation
+lazy from grainseek.search.shortlist.calibration import calibrate
+lazy from grainseek.search.shortlist.training import extend, train
 
 LEAST_ROWS = 5_000  # below this a scan takes about a millisecond, and gains nothing from FAISS
 
@@ -100,8 +102,6 @@ class Keeper:
     def _renewed(
         self, old: Shortlist | None, snapshot: Snapshot, method: Method, progress: Progress
     ) -> Shortlist | None:
-        from grainseek.search.shortlist.calibration import calibrate
-        from grainseek.search.shortlist.training import extend, train
 
         def calibrated(shortlist: Shortlist) -> Shortlist:
             return calibrate(shortlist, snapshot, method, self._target, progress)

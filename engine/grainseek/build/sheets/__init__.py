@@ -1,0 +1,1 @@
+"""Attaching a spreadsheet's columns to indexed files."""

@@ -1,0 +1,135 @@
+"""`eval`."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Annotated, Any
+
+import typer
+
+from grainseek import methods
+from grainseek.cli.arguments import AnyRotation, AnyScale, Json, Refine, numbers
+from grainseek.cli.output import announce_compiling, print_json, print_table, progress_bar, say
+lazy from grainseek.analysis import evaluate as analysis
+lazy from grainseek.analysis.curves import check_plot, draw_curves
+lazy from grainseek.analysis.evaluate import Evaluation
+
+_WIDEST_MATRIX = 50  # classes; beyond this the confusions are listed
+
+
+def _as_for_index(metavar: str) -> Any:
+    return typer.Option(metavar=metavar, help="As for `index`.")
+
+
+def evaluate(
+    folder: Annotated[
+        str, typer.Argument(metavar="FOLDER", help="Images, in one subfolder a class.")
+    ],
+    method: Annotated[
+        list[str] | None,
+        typer.Option(metavar="M", help="The method. Repeat it, or use commas, to compare several."),
+    ] = None,
+    any_rotation: AnyRotation = False,
+    any_scale: AnyScale = False,
+    refine: Refine = False,
+    exact: Annotated[bool, typer.Option("--exact", help="Scan all, with no shortlist.")] = False,
+    per_class: Annotated[bool, typer.Option("--per-class", help="Show each class's rate.")] = False,
+    confusion: Annotated[
+        bool, typer.Option("--confusion", help="Show the nearest neighbor's confusion matrix.")
+    ] = False,
+    plot: Annotated[
+        str | None, typer.Option(metavar="OUT.png", help="Draw precision against recall.")
+    ] = None,
+    range: Annotated[str | None, _as_for_index("BLACK,WHITE")] = None,
+    bands: Annotated[str | None, _as_for_index("R,G,B")] = None,
+    crop: Annotated[str | None, _as_for_index("L,T,R,B")] = None,
+    json: Json = False,
+) -> None:
+    """Measure how well methods find the other images of each image's class.
+
+    \b
+    grainseek eval labelled/
+    grainseek eval labelled/ --method nwst,dtcwt --per-class --plot curves.png
+    """
+
+    announce_compiling()
+    names = dict.fromkeys(n.strip() for n in ",".join(method or [methods.DEFAULT]).split(","))
+    for name in names:  # a misspelt last name should not wait for the others' work
+        methods.method(name)
+    if plot:
+        check_plot(plot, folder)
+    results: list[Evaluation] = []
+    for name in names:
+        with progress_bar() as progress:
+            result = analysis.evaluate(
+                folder,
+                name,
+                any_rotation=any_rotation,
+                any_scale=any_scale,
+                refine=refine,
+                exact=exact,
+                long_curve=bool(plot),
+                range=numbers("--range", range, float),
+                bands=numbers("--bands", bands),
+                crop=numbers("--crop", crop),
+                progress=progress,
+            )
+        for problem in () if results else result.skipped:
+            say(f"Skipped {problem}")
+        results.append(result)
+        if json:
+            print_json({"method": name, **asdict(result)})
+    if not json:
+        _show_summary(results)
+        if per_class:
+            _show_classes(results)
+        for result in results if confusion else ():
+            _show_confusion(result)
+    if plot:
+        draw_curves(plot, results)
+
+
+def _show_summary(results: Sequence[Evaluation]) -> None:
+    first = results[0]
+    flags = " ".join(_flag(name, value) for name, value in first.options.items() if value)
+    print(f"{first.images:,} images in {first.classes:,} classes; options: {flags or 'none'}\n")
+    header = "method", "retrieval rate", "with query", "nearest neighbor", "ms/image", "ms/search"
+    rows = []
+    for one in results:
+        rates = one.retrieval_rate, one.retrieval_rate_with_query, one.nearest_neighbor_accuracy
+        rows.append((one.method, *map(_figure, (*rates, one.signature_ms, one.search_ms))))
+    print_table([header, *rows], right=range(1, len(header)))
+
+
+def _flag(name: str, value: Any) -> str:
+    flag = f"--{name.replace('_', '-')}"
+    return flag if value is True else f"{flag} {','.join(f'{number:g}' for number in value)}"
+
+
+def _show_classes(results: Sequence[Evaluation]) -> None:
+    print("\nRetrieval rate by class:")
+    rates = [{c.name: c.retrieval_rate for c in one.per_class} for one in results]
+    header = "class", "images", *(one.method for one in results)
+    rows = [
+        (c.name, c.images, *(_figure(by_class.get(c.name)) for by_class in rates))
+        for c in results[0].per_class
+    ]
+    print_table([header, *rows], right=range(1, len(header)))
+
+
+def _show_confusion(result: Evaluation) -> None:
+    print(f"\nThe class of each image's nearest neighbor, by {result.method}:")
+    classes = result.per_class
+    if len(classes) > _WIDEST_MATRIX:
+        pairs = [(c.name, *cell) for c in classes for cell in c.assigned.items()]
+        print_table([("class", "nearest", "images"), *pairs], right=(2,))
+        return
+    header = "", "class", *range(1, len(classes) + 1)
+    rows = [
+        (number, true.name, *(true.assigned.get(c.name, ".") for c in classes))
+        for number, true in enumerate(classes, 1)
+    ]
+    print_table([header, *rows], right=(0, *range(2, len(header))))
+
+
+def _figure(value: float | None) -> str:
+    return "-" if value is None else f"{value:.2f}"

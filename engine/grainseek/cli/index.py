@@ -1,0 +1,81 @@
+"""`index`."""
+
+from dataclasses import asdict
+from typing import Annotated, Any
+
+import typer
+
+from grainseek.cli.arguments import Json, numbers
+from grainseek.cli.output import announce_compiling, counted, print_json, progress_bar, say
+from grainseek.cli.reports import say_problems, say_summary
+lazy from grainseek.build.opening import open_or_create
+lazy from grainseek.index import Index
+
+
+def _option(metavar: str, text: str) -> Any:
+    return typer.Option(metavar=metavar, help=text)
+
+
+Level = Annotated[int | None, _option("N", "The pyramid level to tile; 0 is full size.")]
+Range = Annotated[str | None, _option("BLACK,WHITE", "Of 16-bit and float files.")]
+Bands = Annotated[str | None, _option("R,G,B", "One band or three, from 1.")]
+Crop = Annotated[str | None, _option("L,T,R,B", "Pixels to cut from each side.")]
+
+
+def index(
+    index: Annotated[str, typer.Argument(metavar="INDEX", help="An index, or a path for one.")],
+    folders: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="FOLDER...", help="By default, all that were given before."),
+    ] = None,
+    method: Annotated[str | None, _option("NAME", "See `grainseek methods`.")] = None,
+    tile: Annotated[int | None, _option("PX", "Index overlapping tiles of this side.")] = None,
+    stride: Annotated[int | None, _option("PX", "From tile to tile; half a tile.")] = None,
+    level: Level = None,
+    range: Range = None,
+    bands: Bands = None,
+    crop: Crop = None,
+    recall: Annotated[float | None, _option("SHARE", "The shortlist's target.")] = None,
+    meta: Annotated[str | None, _option("FILE.csv", "Attach a sheet's columns to files.")] = None,
+    prune: Annotated[
+        bool, typer.Option("--prune", help="Remove the images of missing or empty folders.")
+    ] = False,
+    workers: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="By default, one a core.")
+    ] = None,
+    scheduler: Annotated[str | None, _option("ADDRESS", "Compute on a Dask cluster.")] = None,
+    json: Json = False,
+) -> None:
+    """Build an index of folders, or bring one up to date. Only what changed is done.
+
+    \b
+    grainseek index stones.idx photos/
+    grainseek index slides.idx slides/ --tile 256
+    """
+
+    asked = {
+        "method": method,
+        "tile": tile,
+        "stride": stride,
+        "level": level,
+        "range": numbers("--range", range, float),
+        "bands": numbers("--bands", bands),
+        "crop": numbers("--crop", crop),
+        "recall": recall,
+    }
+    given = {name: value for name, value in asked.items() if value is not None}
+    announce_compiling()
+    with Index(open_or_create(index, folders or [], given)) as opened:
+        how: dict[str, Any] = {"workers": workers, "scheduler": scheduler}
+        try:
+            with progress_bar() as progress:
+                report = opened.sync(
+                    *folders or [], meta=meta, prune=prune, progress=progress, **how
+                )
+        except KeyboardInterrupt:
+            say(f"Stopped with {counted(len(opened), 'image')} stored. Run it again to go on.")
+            raise typer.Exit(130) from None
+        say_problems(report)
+        say_summary(report, len(opened))
+        if json:
+            print_json({"images": len(opened), **asdict(report)})

@@ -1,0 +1,26 @@
+"""`info`."""
+
+from grainseek.cli.arguments import IndexPath, Json, open_index
+from grainseek.cli.output import print_json, print_table, size_text
+
+
+def info(index: IndexPath, json: Json = False) -> None:
+    """Show what an index holds and how it is searched.
+
+    \b
+    grainseek info stones.idx
+    """
+    with open_index(index) as opened:
+        facts = opened.info()
+    if json:
+        print_json(facts)
+    else:
+        print_table(_row(name, value) for name, value in facts.items() if value is not None)
+
+
+def _row(name: str, value: object) -> tuple[str, object]:
+    if isinstance(value, int):
+        value = size_text(value) if name.endswith("_bytes") else f"{value:,}"
+    elif isinstance(value, list):
+        value = ",".join(map(str, value))
+    return name.removesuffix("_bytes").replace("_", " "), value

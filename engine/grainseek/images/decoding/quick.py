@@ -1,0 +1,85 @@
+"""The short path for small, upright, 8-bit gray or RGB files in PNG, JPEG and TIFF.
+
+Pillow and tifffile spend 100 us or more a file in Python, holding the GIL. Here a file costs three
+system calls, a glance at its header and one call into C. Whatever is unusual, faults included, is
+left to the general path, which gives the same pixels and names the cause.
+"""
+
+import io
+import operator
+import os
+import struct
+
+import imagecodecs
+import numpy as np
+
+from grainseek.images.decoding import headers
+from grainseek.images.picture import MIN_SIDE, Array
+
+SMALL = 2_000_000  # pixels; larger JPEGs gain more from decoding at a reduced size
+OPEN_FLAGS = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
+
+_FIRST_READ = 120_000  # under malloc's threshold for mapping fresh pages
+_LONGEST = 2_000_000
+_LOSSLESS = {(1,), (5,), (8,), (32773,), (32946,)}  # none, LZW, Deflate, PackBits, old Deflate
+_GRAY_OR_RGB = {((1,), (1,), (8,)), ((2,), (3,), (8, 8, 8))}  # photometric, samples, bits
+_USUALLY_ONE = (266, headers.ORIENTATION, 284, 339)  # also fill order, planes, sample format
+_UNUSUAL = {330, 338, 32997, 42113}  # sub-images, extra samples, depth, no-data
+
+
+def small_file(path: str | os.PathLike[str] | os.PathLike[bytes]) -> Array | None:
+    try:
+        descriptor = os.open(path, OPEN_FLAGS)  # does not wait for a writer, if this is a pipe
+        try:
+            data = os.read(descriptor, _FIRST_READ)
+            if len(data) == _FIRST_READ:
+                size = os.fstat(descriptor).st_size
+                if size > _LONGEST:
+                    return None
+                data += os.read(descriptor, size - _FIRST_READ)
+        finally:
+            os.close(descriptor)
+    except OSError, ValueError:
+        return None
+    return small_bytes(data)
+
+
+def small_bytes(data: bytes) -> Array | None:
+    try:
+        if data.startswith(headers.PNG):
+            if _suits(headers.png_header(io.BytesIO(data))):
+                return imagecodecs.spng_decode(data)
+        elif data.startswith(headers.JPEG):
+            # libjpeg makes up the rest of a file that is cut short, so ask for the end marker.
+            if data.endswith(b"\xff\xd9") and _suits(headers.jpeg_header(data)):
+                return np.asarray(imagecodecs.jpeg8_decode(data))
+        elif data.startswith(headers.TIFF) and _suits(_tiff_header(data)):
+            return imagecodecs.tiff_decode(data)
+    except struct.error, RuntimeError, ValueError, LookupError, TypeError:
+        pass
+    return None
+
+
+def _suits(header: headers.Header) -> bool:
+    width, height, bits, plain, orientation = header
+    sized = min(width, height) >= MIN_SIDE and width * height <= SMALL
+    return sized and plain and bits == 8 and orientation == 1
+
+
+def _tiff_header(data: bytes) -> headers.Header:
+    tags = headers.tiff_tags(data)
+    offsets, lengths = tags[273], tags[279]
+    description = data[slice(*tags.get(270) or (0, 0))]
+    plain = (
+        (tags[262], tags.get(277, (1,)), tags[258]) in _GRAY_OR_RGB
+        and tags.get(259, (1,)) in _LOSSLESS
+        and not tags.get(254, (0,))[0] & 1  # a thumbnail
+        and _UNUSUAL.isdisjoint(tags)
+        and all(set(tags[tag]) == {1} for tag in _USUALLY_ONE if tag in tags)
+        and min(lengths) > 0
+        and max(map(operator.add, offsets, lengths, strict=False)) <= len(data)
+        # ImageJ and OME files keep their channels on further pages.
+        and b"ImageJ=" not in description
+        and b"OME>" not in description
+    )
+    return headers.Header(tags[256][0], tags[257][0], 8, plain, 1)

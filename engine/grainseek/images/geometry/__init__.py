@@ -1,0 +1,1 @@
+"""Resizing, turning and masking pictures."""

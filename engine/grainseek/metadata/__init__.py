@@ -1,0 +1,1 @@
+"""Users' fields: spreadsheets to read them from, and filters on them."""

@@ -1,0 +1,1 @@
+"""What a search is asked, and how rows become its hits."""

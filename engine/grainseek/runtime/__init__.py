@@ -1,0 +1,1 @@
+"""What every room needs: array types, vectors for kernels, threads and progress."""

@@ -1,0 +1,1 @@
+"""Cutting a large image into overlapping tiles, each with its signature."""
