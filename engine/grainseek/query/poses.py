@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from grainseek.images import MIN_SIDE, ImageInput, Picture, Reading, read, surface, warp
+from grainseek.images.picture import Box
 from grainseek.images.plane import level_zoom
 from grainseek.methods.base import Method
 from grainseek.runtime.arrays import Floats
@@ -23,6 +24,10 @@ class Pose:
     angle: float = 0.0
     zoom: float = 1.0
     mirrored: bool = False
+    penalty: float = 1.0
+    """1 or more. A row's distance is the least, over poses, of this times the divergence."""
+    part: Box | None = None
+    """The part of the sample that was used, in the original's pixels. None for all of it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,11 +48,13 @@ def variants(
     any_scale: bool = False,
     tile: int | None = None,
     level: int = 0,
+    plain: bool = False,
 ) -> Variants:
     """The signatures of a query, which is scored by its least distance over them.
 
     `tile` is the tile size of a tiled index. Its rows are at full resolution, so the query is too;
-    a pyramid is read at the `level` that the index tiles.
+    a pyramid is read at the `level` that the index tiles. A `plain` query is tried only at the
+    method's zooms and in the poses asked for: no part of it is left out, and its light is kept.
     """
     area = method.area if tile is None else None
     picture = surface(
