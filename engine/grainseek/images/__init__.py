@@ -6,6 +6,7 @@ Names load on first use, so that `Reading` or `SUFFIXES` costs no decoder and no
 from grainseek.images.picture import (
     MAX_PIXELS,
     MIN_SIDE,
+    REVISION,
     SUFFIXES,
     Box,
     ImageInput,
@@ -21,6 +22,7 @@ lazy from grainseek.images.reader import read, thumbnail
 __all__ = [
     "MAX_PIXELS",
     "MIN_SIDE",
+    "REVISION",
     "SUFFIXES",
     "Box",
     "ImageInput",

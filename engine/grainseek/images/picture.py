@@ -12,6 +12,7 @@ lazy from PIL.Image import Image
 
 from grainseek.errors import UsageError
 
+REVISION = 2  # of the reading rules. Raise it when a file would give other pixels than before
 MIN_SIDE = 32
 MAX_PIXELS = 200_000_000  # of anything that is decoded whole
 SUFFIXES = frozenset(

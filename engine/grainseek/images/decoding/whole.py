@@ -142,9 +142,9 @@ def _deep_jpeg(file: IO[bytes], bands: Bands) -> Whole | None:
         header = headers.jpeg_header(file.read(1 << 17))
     except struct.error:
         return None
+    check_limit(header.width, header.height)
     if header.bits == 8:
         return None
-    check_limit(header.width, header.height)
 
     def decode(_: int) -> Samples:
         file.seek(0)
