@@ -19,6 +19,7 @@ from grainseek_store.errors import DamagedError, StoreError
 from grainseek_store.mounts import network_type
 from grainseek_store.pages import evident_fault
 
+FORMAT = 2  # of new generations; every earlier one is read too
 TABLES = ("header", "blocks", "records", "keys", "removed", "columns", "folders")
 
 # Address space only. A map that never grows never moves, so kernels can hold addresses in it.
@@ -33,6 +34,7 @@ class Database:
         self.path, self.frozen = path, layout.is_frozen(path)
         self.unguarded = not (create or self.frozen or _can_lock(path))
         """Read without locks though not frozen, so that a writer elsewhere would not see us."""
+        self.format = FORMAT
         self._opening = threading.Lock()
         self._handles: tuple[Any, dict[str, Any]] | None = self._open(create)
 
@@ -66,7 +68,20 @@ class Database:
         if not create and (fault := evident_fault(env, self.path)):
             raise DamagedError(self.path.parent, f"{self.path.name}/data.mdb is {fault}")
         env.reader_check()
+        if not create:
+            self.format = self._read_format(env)
         return env, {name: env.open_db(name.encode(), create=create) for name in TABLES}
+
+    def _read_format(self, env: Any) -> int:
+        header = env.open_db(b"header", create=False)
+        with env.begin(header) as txn:
+            version = int(self.unseal(b"format", txn.get(b"format"), "its format entry"))
+        if version > FORMAT:
+            raise StoreError(
+                f"{self.path.parent}: written in format {version}, and this release reads "
+                f"up to {FORMAT}. Upgrade Grainseek."
+            )
+        return version
 
     def seal(self, key: bytes, payload: bytes) -> bytes:
         """A value with a checksum, which also covers the key that it is stored under."""

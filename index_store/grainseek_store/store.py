@@ -15,6 +15,7 @@ import lmdb
 lazy from filelock import FileLock, Timeout
 
 from grainseek_store import layout
+from grainseek_store.database import FORMAT as FORMAT
 from grainseek_store.database import Database, connect, explain, refuse_network
 from grainseek_store.errors import DamagedError, StoreError
 from grainseek_store.pages import extent
@@ -22,7 +23,6 @@ from grainseek_store.snapshot import Snapshot
 from grainseek_store.state import Counts, State, advance
 from grainseek_store.writer import Writer
 
-FORMAT = 1
 PATIENCE = 30  # seconds that a writer waits for another
 
 
@@ -40,14 +40,8 @@ class Generation:
     """One database of an index. Row ids mean something only within it."""
 
     def __init__(self, database: Database) -> None:
-        self.database, self.path = database, database.path
+        self.database, self.path, self.format = database, database.path, database.format
         with database.handles[0].begin() as txn:
-            version = json.loads(database.get_header(txn, "format"))
-            if version > FORMAT:
-                raise StoreError(
-                    f"{self.path.parent}: written in format {version}, and this release reads "
-                    f"up to {FORMAT}. Upgrade Grainseek."
-                )
             about = json.loads(database.get_header(txn, "about"))
             weights = database.get_header(txn, "weights")
         self.header = Header(about["width"], about["settings"], weights)

@@ -69,8 +69,9 @@ def test_a_lost_file_never_makes_an_empty_index(path, name):
 
 def test_a_newer_format_is_refused(path):
     with raw(path) as (opened, txn, _):
-        opened.put_header(txn, "format", 2)
-    with pytest.raises(GrainseekError, match=r"format 2.*Upgrade"):
+        opened.put_header(txn, "format", 3)
+    del opened, txn, _
+    with pytest.raises(GrainseekError, match=r"format 3.*Upgrade"):
         Index.open(path)
 
 
