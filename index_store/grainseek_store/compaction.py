@@ -28,6 +28,8 @@ def copy_images(
     """Add the images of a snapshot, by default all, to a generation, in order."""
     with target.snapshot() as before, target.write() as writer:
         writer.set_roots(sorted({*before.roots(), *source.roots()}))
+        for note in source.notes():
+            writer.put_note(*note)
         for shelved in source.shelf():
             if shelved.meta:
                 writer.remember(replace(shelved, first=0, count=0))

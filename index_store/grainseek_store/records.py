@@ -12,6 +12,7 @@ from grainseek_store.errors import StoreError
 Meta = dict[str, Any]
 
 SHELF = b"shelf:"  # in the header table, before the hash of a shelved image's key
+NOTE = b"note:"  # there too, before the hash of a note's name
 
 _HEAD = struct.Struct("<I?I")  # rows, is a file, bytes of key
 _FILE = struct.Struct("<qqQI")
@@ -69,6 +70,16 @@ def pack_shelved(record: Record) -> bytes:
 
 def unpack_shelved(payload: bytes) -> Record:
     return unpack(int.from_bytes(payload[:8], "big"), payload[8:])
+
+
+def pack_note(name: str, payload: bytes) -> bytes:
+    text = key_bytes(name)
+    return id_bytes(len(text)) + text + payload
+
+
+def unpack_note(packed: bytes) -> tuple[str, bytes]:
+    end = 8 + int.from_bytes(packed[:8], "big")
+    return packed[8:end].decode("utf-8", "surrogateescape"), packed[end:]
 
 
 def key_bytes(key: str) -> bytes:

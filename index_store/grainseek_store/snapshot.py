@@ -12,6 +12,7 @@ from grainseek_store import columns, rows
 from grainseek_store.database import Database
 from grainseek_store.errors import DamagedError
 from grainseek_store.records import (
+    NOTE,
     SHELF,
     Meta,
     Record,
@@ -20,6 +21,7 @@ from grainseek_store.records import (
     label,
     token,
     unpack,
+    unpack_note,
     unpack_shelved,
 )
 from grainseek_store.rows import Ids, Words
@@ -121,6 +123,11 @@ class Snapshot:
     def shelf(self) -> Iterator[Record]:
         """The images that `Writer.shelve` set aside."""
         return (unpack_shelved(payload) for _, payload in self.table("header", SHELF))
+
+    def notes(self, prefix: str = "") -> Iterator[tuple[str, bytes]]:
+        """The (name, payload) of each note whose name starts with `prefix`, in no set order."""
+        notes = (unpack_note(packed) for _, packed in self.table("header", NOTE))
+        return (note for note in notes if note[0].startswith(prefix))
 
     def roots(self) -> list[str]:
         """The folders that the index was told to follow."""

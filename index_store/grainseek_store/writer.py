@@ -13,6 +13,7 @@ from grainseek_store import columns, rows
 from grainseek_store.database import Database
 from grainseek_store.errors import DamagedError, StoreError
 from grainseek_store.records import (
+    NOTE,
     SHELF,
     File,
     Meta,
@@ -20,6 +21,7 @@ from grainseek_store.records import (
     id_bytes,
     key_bytes,
     key_hash,
+    pack_note,
     pack_shelved,
     token,
     unpack_shelved,
@@ -116,6 +118,13 @@ class Writer:
         found = [self.unshelve(keyed[name[len(SHELF) :]]) for name, _ in shelved]
         found += [self.find(keyed[name]) for name, _ in live]
         return {record.key: record for record in found if record}
+
+    def put_note(self, name: str, payload: bytes) -> None:
+        """Keep some bytes under a name, through compaction, merging and publishing."""
+        self._put("header", NOTE + key_hash(name), pack_note(name, payload))
+
+    def drop_note(self, name: str) -> None:
+        self._txn.delete(NOTE + key_hash(name), db=self._tables["header"])
 
     def set_roots(self, roots: Sequence[str]) -> None:
         self._database.put_header(self._txn, "roots", roots)
