@@ -9,6 +9,7 @@ lazy from grainseek.analysis.evaluate import evaluate
 lazy from grainseek.analysis.heatmap import heatmap
 lazy from grainseek.analysis.outliers import outliers
 lazy from grainseek.errors import (
+    ConflictError,
     GrainseekError,
     ImageError,
     MissingKeyError,
@@ -22,6 +23,7 @@ lazy from grainseek.shards import Shards
 lazy from grainseek_store.errors import DamagedError, StoreError
 
 __all__ = [
+    "ConflictError",
     "DamagedError",
     "GrainseekError",
     "Hit",

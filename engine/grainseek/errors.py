@@ -2,7 +2,14 @@
 
 from grainseek_store.errors import GrainseekError
 
-__all__ = ["GrainseekError", "ImageError", "MissingKeyError", "ShardError", "UsageError"]
+__all__ = [
+    "ConflictError",
+    "GrainseekError",
+    "ImageError",
+    "MissingKeyError",
+    "ShardError",
+    "UsageError",
+]
 
 
 class ImageError(GrainseekError):
@@ -11,6 +18,10 @@ class ImageError(GrainseekError):
 
 class UsageError(GrainseekError, ValueError):
     """An argument or option cannot be used as given."""
+
+
+class ConflictError(UsageError):
+    """A key belongs to a synced file, which only a sync may give other contents."""
 
 
 class MissingKeyError(GrainseekError, LookupError):

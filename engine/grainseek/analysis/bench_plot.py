@@ -2,9 +2,13 @@
 
 from collections.abc import Callable, Sequence
 
+import numpy as np
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from PIL import Image
 
 from grainseek.analysis.bench import Result
+from grainseek.images.drawings import save
 
 Series = dict[str, Callable[[Result], float | None]]
 
@@ -40,4 +44,7 @@ def plot_bench(results: Sequence[Result], path: str) -> None:
         axes.legend(frameon=False)
     hollow = "; hollow points are partly synthesized" * any(r.synthesized for r in results)
     figure.suptitle(f"{results[0].method}, queried with {results[0].queries}{hollow}")
-    figure.savefig(path, dpi=110)
+    figure.set_dpi(110)
+    canvas = FigureCanvasAgg(figure)
+    canvas.draw()  # type: ignore[no-untyped-call]
+    save(Image.fromarray(np.asarray(canvas.buffer_rgba())[..., :3]), path)  # type: ignore[no-untyped-call]

@@ -9,6 +9,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from grainseek.errors import GrainseekError, UsageError
 from grainseek.images import Box, Reading, thumbnail
+from grainseek.images.drawings import check_output, save
 from grainseek.runtime.threads import in_order
 
 _SIDE, _GAP, _CAPTION = 160, 12, 36
@@ -57,14 +58,4 @@ def draw_sheet(path: str, rows: Sequence[Sequence[Cell]], reading: Reading) -> N
             name = "…" + name[2:]
         pen.text((x, y + _SIDE + 3), cell.caption, _INK if column else _ACCENT, font)
         pen.text((x, y + _SIDE + 19), name, _FAINT, font)
-    sheet.save(path)
-
-
-def check_output(path: str, inputs: Sequence[str]) -> None:
-    """Refuse a path that names no image format, or would overwrite one of the inputs."""
-    if os.path.splitext(path)[1].lower() not in (".png", ".jpg", ".jpeg", ".webp"):
-        raise UsageError(f"{path}: give a name that ends in .png, .jpg or .webp")
-    if os.path.exists(path) and any(
-        os.path.exists(i) and os.path.samefile(i, path) for i in inputs
-    ):
-        raise UsageError(f"{path}: this is one of the images shown. Give another name.")
+    save(sheet, path)

@@ -7,6 +7,7 @@ lazy from matplotlib.figure import Figure
 
 from grainseek.analysis.evaluate import Evaluation
 from grainseek.errors import UsageError
+from grainseek.images.drawings import PLOT_METADATA
 
 
 def check_plot(path: str, folder: str) -> None:
@@ -32,4 +33,4 @@ def draw_curves(path: str, evaluations: Sequence[Evaluation]) -> None:
     axes.set(xlabel="recall (%)", ylabel="precision (%)", xlim=(0, 101), ylim=(0, 101))
     axes.grid(alpha=0.3)
     figure.legend(loc="outside right upper", title="retrieval rate")
-    figure.savefig(path)
+    figure.savefig(path, metadata=dict(PLOT_METADATA))

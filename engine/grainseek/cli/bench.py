@@ -20,7 +20,7 @@ from grainseek.methods import DEFAULT
 lazy from grainseek.analysis import bench as scale
 lazy from grainseek.analysis.bench import Projection, Result
 lazy from grainseek.analysis.bench_plot import plot_bench
-lazy from grainseek.analysis.contact_sheet import check_output
+lazy from grainseek.images.drawings import check_output
 lazy from grainseek_store.layout import is_index
 
 

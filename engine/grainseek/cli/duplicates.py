@@ -5,7 +5,8 @@ from dataclasses import asdict
 from grainseek.cli.arguments import IndexPath, Json, Sheet, Under, Where, open_index
 from grainseek.cli.output import counted, print_json, print_table, progress_bar, say, size_text
 lazy from grainseek.analysis import duplicates as analysis
-lazy from grainseek.analysis.contact_sheet import Cell, check_output, draw_sheet
+lazy from grainseek.analysis.contact_sheet import Cell, draw_sheet
+lazy from grainseek.images.drawings import check_output
 
 _DRAWN_GROUPS, _DRAWN_COPIES = 100, 16
 
@@ -24,7 +25,7 @@ def duplicates(
     """
 
     if sheet:
-        check_output(sheet, ())
+        check_output(sheet)
     with open_index(index) as opened, progress_bar() as progress:
         found = analysis.duplicates(opened, under=under, where=where, progress=progress)
         reading = opened.settings.reading

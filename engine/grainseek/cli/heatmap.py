@@ -10,8 +10,8 @@ from grainseek.cli.output import announce_compiling, print_json, progress_bar, s
 from grainseek.errors import UsageError
 from grainseek.methods import DEFAULT
 lazy from grainseek.analysis import heatmap as analysis
-lazy from grainseek.analysis.contact_sheet import check_output
 lazy from grainseek.images import Reading
+lazy from grainseek.images.drawings import check_output, save
 
 
 def heatmap(
@@ -63,7 +63,7 @@ def heatmap(
             progress=progress,
         )
     if out is not None:
-        heat.overlay().save(out)
+        save(heat.overlay(), out)
     if json:
         grid = {"xs": heat.xs.tolist(), "ys": heat.ys.tolist(), "tile": heat.tile}
         similarity = heat.similarity.astype(float).round(4).tolist()

@@ -8,7 +8,8 @@ import typer
 from grainseek.cli.arguments import IndexPath, Json, Sheet, Under, Where, open_index
 from grainseek.cli.output import print_json, print_table, progress_bar, say
 lazy from grainseek.analysis import outliers as analysis
-lazy from grainseek.analysis.contact_sheet import Cell, check_output, draw_sheet
+lazy from grainseek.analysis.contact_sheet import Cell, draw_sheet
+lazy from grainseek.images.drawings import check_output
 
 
 def outliers(
@@ -30,7 +31,7 @@ def outliers(
     """
 
     if sheet:
-        check_output(sheet, ())
+        check_output(sheet)
     with open_index(index) as opened:
         with progress_bar() as progress:
             found = analysis.outliers(

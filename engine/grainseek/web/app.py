@@ -17,7 +17,7 @@ from prometheus_client import CollectorRegistry, Gauge, ProcessCollector, genera
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from grainseek.errors import GrainseekError, ImageError, MissingKeyError, UsageError
+from grainseek.errors import ConflictError, GrainseekError, ImageError, MissingKeyError, UsageError
 from grainseek.index import Index
 from grainseek.runtime.threads import cores
 from grainseek.web import schema, service
@@ -26,7 +26,7 @@ from grainseek.web.policy import Policy
 from grainseek.web.service import Rendered, Uploads
 
 _STATIC = Path(__file__).with_name("static")
-_STATUS = {UsageError: 400, MissingKeyError: 404, ImageError: 422}
+_STATUS = {ConflictError: 409, UsageError: 400, MissingKeyError: 404, ImageError: 422}
 _FILE = {"type": "string", "format": "binary"}
 _FILES = {"type": "array", "items": _FILE}
 _FORM = {"type": "object", "properties": {"image": _FILE, "like": _FILES, "unlike": _FILES}}
