@@ -68,7 +68,7 @@ def method_of(header: Header, where: object) -> Method:
             method = methods.build(name, weights)
         else:
             method = methods.method(name)
-        if (method.version, method.width) == (version, header.width):
+        if version <= method.version and method.width == header.width:
             return method
     raise GrainseekError(
         f"{where}: built with version {version} of the method {name!r}, which this release "

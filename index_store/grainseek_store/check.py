@@ -75,6 +75,8 @@ def _check_records(snapshot: Snapshot, owners: Any, progress: Progress) -> None:
     counts, keys = snapshot.counts, snapshot.database.handles[1]["keys"]
     folders = {token(folder) for folder in snapshot.folders()}
     owned = np.zeros(counts.rows, np.bool_)
+    # Format 1's metadata columns follow other rules, and nothing reads them.
+    used = b"" if snapshot.database.format > 1 else columns.FILES_COLUMN
     images, sums = 0, defaultdict[bytes, int](int)
     for record in snapshot.records():
         rows = slice(record.first, record.first + record.count)
@@ -86,7 +88,8 @@ def _check_records(snapshot: Snapshot, owners: Any, progress: Progress) -> None:
         listed = not record.file or token(columns.folder_of(record)) in folders
         require(listed, f"the folder of {record.key} is not listed")
         for chunk, entry in columns.entries(record):
-            sums[chunk] += _digest(entry)
+            if chunk.startswith(used):
+                sums[chunk] += _digest(entry)
         if (images := images + 1) % 1000 == 0:
             progress("Checking images", images, counts.images)
     require(images == counts.images == snapshot.txn.stat(keys)["entries"], "images are miscounted")
@@ -94,8 +97,9 @@ def _check_records(snapshot: Snapshot, owners: Any, progress: Progress) -> None:
     require(len(live) == counts.live_rows, "signatures are miscounted")
     require(np.array_equal(np.flatnonzero(owned), live), "a signature belongs to no image")
     for chunk, payload in snapshot.table("columns"):
-        entries = np.frombuffer(payload, columns.dtype_of(chunk))
-        sums[chunk] -= sum(map(_digest, entries[owned[entries["first"]]].tolist()))
+        if chunk.startswith(used):
+            entries = np.frombuffer(payload, columns.dtype_of(chunk))
+            sums[chunk] -= sum(map(_digest, entries[owned[entries["first"]]].tolist()))
     require(not any(sums.values()), "a column disagrees with the records")
 
 

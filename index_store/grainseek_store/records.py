@@ -1,22 +1,19 @@
 """What is known of an image besides its signatures, and how that is stored."""
 
-import json
 import struct
 from dataclasses import dataclass
-from typing import Any
 
 from xxhash import xxh3_64_intdigest, xxh3_128_digest
 
 from grainseek_store.errors import StoreError
-
-Meta = dict[str, Any]
+from grainseek_store.values import Meta as Meta
+from grainseek_store.values import decode, encode
 
 SHELF = b"shelf:"  # in the header table, before the hash of a shelved image's key
-NOTE = b"note:"  # there too, before the hash of a note's name
+NOTE = b"note:"  # there too, before a note's kind and the hash of its name
 
 _HEAD = struct.Struct("<I?I")  # rows, is a file, bytes of key
 _FILE = struct.Struct("<qqQI")
-_JSON = json.JSONDecoder()
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,11 +38,16 @@ class Record:
     meta: Meta
     file: File | None = None
 
+    @property
+    def stamp(self) -> int:
+        """What the files column knows a file by; 0 until all of it is stored."""
+        file = self.file
+        return stamp(self.key, file.size, file.mtime_ns) if file and not file.resume else 0
+
     def pack(self) -> bytes:
         key, file = key_bytes(self.key), self.file
         facts = _FILE.pack(file.size, file.mtime_ns, file.content, file.resume) if file else b""
-        meta = json.dumps(self.meta, separators=(",", ":")).encode() if self.meta else b""
-        return _HEAD.pack(self.count, file is not None, len(key)) + key + facts + meta
+        return _HEAD.pack(self.count, file is not None, len(key)) + key + facts + encode(self.meta)
 
 
 def unpack(first: int, payload: bytes) -> Record:
@@ -61,7 +63,7 @@ def label(payload: bytes) -> tuple[str, Meta]:
     end = _HEAD.size + length
     meta = payload[end + is_file * _FILE.size :]
     key = payload[_HEAD.size : end].decode("utf-8", "surrogateescape")
-    return key, _JSON.raw_decode(meta.decode())[0] if meta else {}
+    return key, decode(meta)
 
 
 def pack_shelved(record: Record) -> bytes:
@@ -70,6 +72,15 @@ def pack_shelved(record: Record) -> bytes:
 
 def unpack_shelved(payload: bytes) -> Record:
     return unpack(int.from_bytes(payload[:8], "big"), payload[8:])
+
+
+def note_key(name: str) -> bytes:
+    """A name is `KIND:ANYTHING`. Notes of one kind lie together."""
+    return note_kind(name) + key_hash(name)
+
+
+def note_kind(name: str) -> bytes:
+    return NOTE + key_bytes(name[: name.find(":") + 1])
 
 
 def pack_note(name: str, payload: bytes) -> bytes:

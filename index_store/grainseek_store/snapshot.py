@@ -12,13 +12,13 @@ from grainseek_store import columns, rows
 from grainseek_store.database import Database
 from grainseek_store.errors import DamagedError
 from grainseek_store.records import (
-    NOTE,
     SHELF,
     Meta,
     Record,
     id_bytes,
     key_hash,
     label,
+    note_kind,
     token,
     unpack,
     unpack_note,
@@ -126,7 +126,7 @@ class Snapshot:
 
     def notes(self, prefix: str = "") -> Iterator[tuple[str, bytes]]:
         """The (name, payload) of each note whose name starts with `prefix`, in no set order."""
-        notes = (unpack_note(packed) for _, packed in self.table("header", NOTE))
+        notes = (unpack_note(packed) for _, packed in self.table("header", note_kind(prefix)))
         return (note for note in notes if note[0].startswith(prefix))
 
     def roots(self) -> list[str]:

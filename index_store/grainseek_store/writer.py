@@ -13,7 +13,6 @@ from grainseek_store import columns, rows
 from grainseek_store.database import Database
 from grainseek_store.errors import DamagedError, StoreError
 from grainseek_store.records import (
-    NOTE,
     SHELF,
     File,
     Meta,
@@ -21,6 +20,7 @@ from grainseek_store.records import (
     id_bytes,
     key_bytes,
     key_hash,
+    note_key,
     pack_note,
     pack_shelved,
     token,
@@ -121,10 +121,10 @@ class Writer:
 
     def put_note(self, name: str, payload: bytes) -> None:
         """Keep some bytes under a name, through compaction, merging and publishing."""
-        self._put("header", NOTE + key_hash(name), pack_note(name, payload))
+        self._put("header", note_key(name), pack_note(name, payload))
 
     def drop_note(self, name: str) -> None:
-        self._txn.delete(NOTE + key_hash(name), db=self._tables["header"])
+        self._txn.delete(note_key(name), db=self._tables["header"])
 
     def set_roots(self, roots: Sequence[str]) -> None:
         self._database.put_header(self._txn, "roots", roots)

@@ -1,6 +1,5 @@
 """Checking what a caller adds from Python: keys, metadata and boxes."""
 
-import json
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -9,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from grainseek.errors import UsageError
+from grainseek.metadata.values import checked_meta as checked_meta
 from grainseek.runtime.arrays import Floats
-from grainseek_store.records import Meta
 from grainseek_store.writer import Entry
 
 
@@ -23,28 +22,6 @@ def checked_key(key: object) -> str:
 def spellings(name: str) -> tuple[str, ...]:
     """The keys that a name on a command line may stand for."""
     return name, os.path.abspath(name), os.path.realpath(name)
-
-
-def checked_meta(meta: Mapping[str, Any] | None) -> Meta:
-    """Metadata as it will read back: JSON, with NumPy's numbers as Python's."""
-    if meta is None:
-        return {}
-    if not isinstance(meta, Mapping) or not all(isinstance(name, str) for name in meta):
-        raise UsageError(f"metadata is a dict with text for keys, not {meta!r:.80}")
-    try:
-        plain: Meta = json.loads(_ENCODER.encode(dict(meta)))
-    except (TypeError, ValueError) as error:
-        raise UsageError(f"metadata must be expressible as JSON: {error}") from None
-    return plain
-
-
-def _plain(value: object) -> object:
-    if isinstance(value, np.generic | np.ndarray):
-        return value.tolist()
-    raise TypeError(f"it holds a {type(value).__name__}")
-
-
-_ENCODER = json.JSONEncoder(allow_nan=False, default=_plain)
 
 
 def gather(

@@ -33,3 +33,5 @@ class Report:
     """Images that a row of the metadata sheet matched."""
     unmatched: list[str] = field(default_factory=list)
     """One message for each row of the sheet that matched no image."""
+    doubts: list[str] = field(default_factory=list)
+    """What the sheet left ambiguous."""

@@ -12,7 +12,11 @@ from grainseek.images.picture import SUFFIXES
 from grainseek_store.layout import POINTER, WRITE_LOCK
 lazy from grainseek.images import size
 
-_NEVER_IMAGES = {"@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found", "__MACOSX"}
+_NEVER_IMAGES = {
+    *("@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found", "__MACOSX"),
+    *("#recycle", "@Recycle", "#snapshot", "@Recently-Snapshot", "~snapshot", "@sharesnap"),
+    *("Network Trash Folder", "@__thumb"),
+}
 _VAGUE = {"", ".bin", ".dat", ".img"}  # files with these extensions are judged by their header
 
 
@@ -74,6 +78,9 @@ class Walk:
                 self.unreadable[folder] = cause_of(error)
             waiting.extend(path for path, is_link in reversed(inner) if not is_link)
             waiting.extendleft(path for path, is_link in inner if is_link and not _loops(path))
+
+    def paths(self) -> Iterator[str]:
+        return (file[0] for file in self)
 
     def _files(
         self, folder: str, entries: dict[str, os.DirEntry[str]], inner: list[tuple[str, bool]]

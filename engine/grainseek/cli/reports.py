@@ -16,7 +16,7 @@ def say_problems(report: Report, hidden: bool = False) -> None:
         outcome = f"kept its {images}. If they are gone for good, run again with --prune."
         outcome = f"left out its {images}." if hidden else outcome
         say(f"{absent.folder}: the folder is {absent.cause}; {outcome}")
-    for message in report.unmatched[:_SHOWN]:
+    for message in [*report.unmatched[:_SHOWN], *report.doubts]:
         say(message)
     if report.shrunk:
         say(
