@@ -1,4 +1,5 @@
 import io
+import pickle
 
 import numpy as np
 import pytest
@@ -6,6 +7,7 @@ from PIL import Image
 from scipy import stats
 
 from grainseek import GrainseekError, method, methods
+from grainseek.errors import UsageError
 from grainseek.images import Picture, Reading
 from grainseek.methods import color, color_fits
 from grainseek.methods.color_fits import COLUMNS
@@ -116,6 +118,69 @@ def test_new_weights_need_no_images(name):
     np.testing.assert_array_equal(new.reweigh(old.signatures(images)), new.signatures(images))
 
 
+def version_1(name):
+    weights = dict(method(name).weights)
+    del weights["colors_from"]
+    weights["mix"] = np.hstack([weights["mix"], weights["mix"][:, :1]])[:, ::-1]
+    return methods.build(name, weights)
+
+
+@pytest.mark.parametrize("name", ["color", "gray"])
+def test_signatures_of_other_weights_give_right_distances(name):
+    images, package = [dyed(gray, RED) for gray in GRAYS[::5]], method(name)
+    doubled = methods.build(name, {**package.weights, "mix": 2 * package.weights["mix"]})
+    chosen = [package, doubled, version_1(name)]
+    assert [m.version for m in chosen] == [2, 2, 1]
+    held = np.concatenate([m.signatures(images) for m in chosen])
+    before = held.copy()
+    for m in chosen:
+        np.testing.assert_array_equal(m.checked(held), np.tile(m.signatures(images), (3, 1)))
+    np.testing.assert_array_equal(held, before)
+
+
+def test_color_and_lightness_are_weighed_apart_from_pattern():
+    def level(dye):
+        return np.array(dye) / np.dot(dye, [0.299, 0.587, 0.114])
+
+    dim = GRAYS[0] * 0.6
+    images = [dyed(dim, level(RED)), dyed(dim, level(BLUE)), dyed(dim / 2, level(RED))]
+    rows = method("color").signatures(images)
+
+    def apart(*emphasis):
+        return method("color").weighted(*emphasis).distances(rows[0], rows[1:])[0]
+
+    assert apart(0, 0).max() < 0.01
+    assert apart(1, 0)[1] < 0.02 < 0.3 < apart(1, 0)[0]
+    assert apart(0, 1)[0] < 0.01 < 0.03 < apart(0, 1)[1]
+    parts = apart(0, 0), apart(1, 0) - apart(0, 0), apart(0, 1) - apart(0, 0)
+    np.testing.assert_allclose(apart(3, 0.5), np.dot([1, 3, 0.5], parts), rtol=1e-4)
+    assert method("color").weighted(1, 1) is method("color")
+
+
+@pytest.mark.parametrize("weight", [-1, float("nan"), float("inf"), "2", None, [1]])
+def test_a_weight_is_a_small_number(weight):
+    with pytest.raises(UsageError, match="give a weight from 0"):
+        method("color").weighted(lightness=weight)
+
+
+def test_what_cannot_be_weighed_says_why():
+    for chosen, cause in (
+        (method("nwst"), "fixed by its definition"),
+        (method("gray"), "no color"),
+        (version_1("color"), "--reweigh"),
+    ):
+        with pytest.raises(UsageError, match=cause):
+            chosen.weighted(color=2)
+    assert version_1("color").weighted(lightness=0).emphasis == (1, 0)
+
+
+def test_a_method_survives_pickling():
+    for chosen in (method("nwst"), method("color").weighted(0, 2), version_1("gray")):
+        copy, rows = pickle.loads(pickle.dumps(chosen)), chosen.signatures(GRAYS[::9])
+        np.testing.assert_array_equal(copy.signatures(GRAYS[::9]), rows)
+        np.testing.assert_array_equal(copy.distances(rows, rows), chosen.distances(rows, rows))
+
+
 def test_weights_of_another_shape_are_refused():
     good = method("color").weights
     for bad in ({}, method("gray").weights, {**good, "groups": good["groups"] - 1}):
@@ -129,7 +194,7 @@ def test_whitened_coordinates_equal_matrix_products():
     point = x @ weights["axes"] - weights["origin"]
     groups = weights["groups"].astype(int)
     expected = point / np.sqrt(np.bincount(groups, point**2))[groups] @ weights["mix"]
-    np.testing.assert_allclose(row[0, : color.WHITENED], expected, atol=1e-4)
+    np.testing.assert_allclose(row[0, : color.COORDINATES], expected, atol=1e-4)
 
 
 def test_layer_2_equals_scipys_fit_of_the_pooled_paths():

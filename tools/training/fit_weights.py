@@ -39,7 +39,7 @@ class Group:
 @dataclass(frozen=True)
 class Recipe:
     groups: tuple[Group, ...]
-    brightness: float = 1.0
+    brightness: float = 2.7
     weibulls: float = 0.004
     ridge: float = 0.005
 
@@ -50,7 +50,7 @@ TEXTURE = (
     Group(SHAPES, 26, 0.25),
     Group(("contrast",), 1, 0.2, softness=3),
 )
-COLORS = Group(("colors", "contrast"), 14, 0.45, softness=0.5, flatness=1.5, robustness=0)
+COLORS = Group(("colors", "contrast"), 10, 0.45, softness=0.5, flatness=1.5, robustness=0)
 RECIPES = {"color": Recipe((*TEXTURE, COLORS)), "gray": Recipe(TEXTURE)}
 
 
@@ -113,15 +113,21 @@ def fit(views, recipe):
         z = x @ blocks[-1] - origins[-1]
         points.append(z * radii / np.linalg.norm(z, axis=1, keepdims=True))
 
-    # The groups overlap, so their leading principal axes hold nearly all that they say.
+    # The pattern's groups overlap, so their leading principal axes hold nearly all that they say.
+    # Color keeps its whole sphere apart, so that a query can weigh it.
     counts = [group.axes + 1 for group in recipe.groups]
     gains = np.repeat([np.sqrt(2 * group.weight) for group in recipe.groups], counts)
-    _, principal = np.linalg.eigh(np.cov(np.hstack(points) * gains, rowvar=False))
+    covariance = np.cov(np.hstack(points) * gains, rowvar=False)
+    plain = sum("colors" not in group.parts for group in recipe.groups)
+    end, colors = sum(counts[:plain]), sum(counts[plain:])
+    patterns = color.COORDINATES - colors
+    leading = np.linalg.eigh(covariance[:end, :end])[1][:, ::-1][:, :patterns]
     weights = {
         "axes": np.hstack(blocks),
         "origin": np.concatenate(origins),
         "groups": np.repeat(np.arange(len(counts)), counts),
-        "mix": gains[:, None] * principal[:, ::-1][:, : color.WHITENED],
+        "mix": gains[:, None] * scipy.linalg.block_diag(leading, np.eye(colors)),
+        "colors_from": [plain, patterns],
         "brightness": [2 * recipe.brightness],
         "weibulls": np.full(len(columns["layer 2"]) // 2, recipe.weibulls),
     }
@@ -182,7 +188,7 @@ def validate(name, recipe, training, tasks):
         weights = fit(training[training.sources % FOLDS != fold].seen_by(name), recipe)
         method = methods.build(name, weights)
         for task, views in tasks.items():
-            rows = color.weighed(views.seen_by(name).fitted, weights)
+            rows = color.Weighing(**weights).signatures(views.seen_by(name).fitted)
             held = np.where(views.sources < 0, np.arange(len(rows)), views.sources) % FOLDS == fold
             distances = method.distances(rows[held], rows)
             distances[np.arange(held.sum()), held.nonzero()[0]] = np.inf

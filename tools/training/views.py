@@ -98,7 +98,7 @@ def _part(photo, side, angle, zoom, tilt, rng):
     """A square that lies wholly inside the photo."""
     if (angle, zoom, tilt) == (0, 1, 1):
         side = min(side, *photo.size)
-        x, y = (rng.integers(n - side + 1) for n in photo.size)
+        x, y = (int(rng.integers(n - side + 1)) for n in photo.size)
         return photo.crop((x, y, x + side, y + side))
     axis = _rotation(rng.uniform(0, np.pi))
     back = _rotation(angle) @ axis @ np.diag([tilt, 1 / tilt]) @ axis.T

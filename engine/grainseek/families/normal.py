@@ -81,9 +81,9 @@ def _upper(size: int) -> NDArray[np.bool_]:
     return np.triu(np.ones((size, size), bool))
 
 
-def whitened(width: int) -> Block:
+def whitened(width: int, weight: float = 1.0) -> Block:
     """The mean of a normal whose covariance is the identity. The KLD is |mean1 - mean2|**2 / 2."""
-    return Block(width, width, _add_whitened, scaled, np.full(1, 0.5, np.float32))
+    return Block(width, width, _add_whitened, scaled, np.full(1, weight / 2, np.float32))
 
 
 @distance_routine

@@ -2,13 +2,16 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from itertools import groupby, islice
+from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from grainseek import methods
 from grainseek.errors import UsageError
 from grainseek.families.block import Metric
 from grainseek.images import ImageInput, Picture, Reading, read, surface
@@ -23,6 +26,8 @@ Weights = Mapping[str, Floats]
 # kernels; more, and the maps fall out of cache.
 _BATCH_PIXELS = 16 * 128 * 128
 _FINISHED_AT_ONCE = 16  # batches
+
+MOST_EMPHASIS = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +48,13 @@ class Method:
     zooms: tuple[float, ...] = (1.0,)
     """The zooms at which a query is tried by default."""
     reweigh: Callable[[Floats], Floats] = np.copy
-    """From signatures made with any weights of this version, to those that these weights give."""
+    """From signatures made with any weights, of any version, to those that these weights give."""
+    stale: Callable[[Floats], NDArray[np.bool_]] | None = None
+    """Which of some signatures may have been made with other weights."""
+    metric_for: Callable[[float, float], Metric] | None = None
+    """The metric in which color and lightness count so many times, where they lie apart."""
+    emphasis: tuple[float, float] = (1.0, 1.0)
+    """How many times color and lightness count in `metric`."""
     kept: int = 0
     """How many numbers follow the metric's, which no distance reads."""
     finish: Callable[[NDArray[Any]], Floats] = np.asarray
@@ -53,6 +64,20 @@ class Method:
     def width(self) -> int:
         """How many numbers a signature has."""
         return self.metric.width + self.kept
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _rebuilt, (self.name, dict(self.weights), self.emphasis)
+
+    def weighted(self, color: float = 1.0, lightness: float = 1.0) -> Method:
+        """The same signatures under another distance: 0 ignores a trait, and more insists on it."""
+        for trait, times in (("color", color), ("lightness", lightness)):
+            if not (isinstance(times, Real) and 0 <= times <= MOST_EMPHASIS):
+                raise UsageError(
+                    f"{trait} {times!r}: give a weight from 0 (ignore it) to {MOST_EMPHASIS}; "
+                    "1 is the default"
+                )
+        emphasis = float(color), float(lightness)
+        return self if emphasis == self.emphasis else _weighted(self, emphasis)
 
     def signatures(self, images: Iterable[ImageInput]) -> Floats:
         """One float32 row an image: a path, bytes, a PIL image or an array."""
@@ -81,7 +106,7 @@ class Method:
                 yield self.fit([m.samples(first.valid) for m in maps], first.white_known)
 
     def checked(self, signatures: ArrayLike) -> Floats:
-        """A caller's signatures as contiguous float32 rows, or an error that says why not."""
+        """A caller's signatures as these weights give them, or an error that says why not."""
         try:
             rows = np.ascontiguousarray(np.atleast_2d(np.asarray(signatures)), np.float32)
         except (TypeError, ValueError) as error:
@@ -90,12 +115,29 @@ class Method:
             raise UsageError(f"{self.name} signatures are (n, {self.width}), not {rows.shape}")
         if rows.size and not -1e6 < rows.min() <= rows.max() < 1e6:
             raise UsageError("a signature holds NaN, infinity or a number that no fit returns")
+        if self.stale and (stale := self.stale(rows)).any():
+            rows = rows.copy()
+            rows[stale] = self.reweigh(rows[stale])
         return rows
 
     def distances(self, a: ArrayLike, b: ArrayLike) -> Floats:
         """The exact distance, (n, m), from each of n signatures to each of m."""
         rows = self.checked(b)
         return self.metric.distances(self.checked(a), addresses_of(rows))
+
+
+@lru_cache(32)
+def _weighted(method: Method, emphasis: tuple[float, float]) -> Method:
+    if method.metric_for is None:
+        raise UsageError(
+            f"the distance of {method.name} is fixed by its definition; "
+            "only the methods color and gray can weigh color and lightness"
+        )
+    return replace(method, metric=method.metric_for(*emphasis), emphasis=emphasis)
+
+
+def _rebuilt(name: str, weights: Weights, emphasis: tuple[float, float]) -> Method:
+    return (methods.build(name, weights) if weights else methods.method(name)).weighted(*emphasis)
 
 
 def addresses_of(rows: Floats) -> Addresses:

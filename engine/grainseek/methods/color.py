@@ -1,27 +1,36 @@
 """`color` and `gray`: the fits of `color_fits`, compared along learned axes.
 
 A signature is 64 whitened coordinates, then the fitted numbers from which they were computed. A
-distance reads only the start: those coordinates, the brightness and the layer-2 Weibulls.
+distance reads only the start, in blocks that a query can weigh apart:
+
+    pattern coordinates | color coordinates | stamp | brightness | layer-2 Weibulls | the rest
+
+The stamp stands for the weights. Rows that share it differ by nothing there, and a row with
+another is derived again. The weights of version 1 mix color into all 64, and leave no stamp.
 """
 
-from functools import partial
+import zlib
+from dataclasses import dataclass
+from functools import cached_property, partial
 from importlib.resources import files
 
 import numpy as np
+from numpy.typing import NDArray
 
-from grainseek.errors import GrainseekError
+from grainseek.errors import GrainseekError, UsageError
 from grainseek.families.block import Metric
 from grainseek.families.normal import if_known, whitened
 from grainseek.families.weibull import weibulls
 from grainseek.methods import color_fits
 from grainseek.methods.base import Method, Weights
 from grainseek.methods.color_fits import COLUMNS
-from grainseek.runtime.arrays import Doubles, Floats
+from grainseek.runtime.arrays import Floats
 from grainseek_jit import kernel
 
-VERSION = 1
+VERSION = 2
 AREA = 256 * 256
 WHITENED = 64
+COORDINATES = WHITENED - 1  # the last place is the stamp's
 
 # A crop of an image that was shrunk looks too large, and a smaller copy too small.
 ZOOMS = (1.0, 0.5, 0.5**0.5, 2**0.5, 2.0)
@@ -34,17 +43,57 @@ def features(fitted: Floats) -> Floats:
     return np.concatenate([np.log(uneven + 0.04) / 2, fitted], axis=1, dtype=np.float32)
 
 
-def weighed(fitted: Floats, weights: Weights) -> Floats:
-    """Signatures from fitted numbers.
+@dataclass(frozen=True, eq=False)
+class Weighing:
+    """The weights, and the signatures and distances that they give."""
 
-    Each group of coordinates lies on a sphere. A gray image lies at the center of the colors'
-    sphere, equally far from every color, so that pattern alone ranks colored images for it.
-    """
-    radii = np.ones((len(fitted), int(weights["groups"][-1]) + 1), np.float32)
-    if fitted.shape[1] == COLUMNS["colors"].stop:
-        radii[:, -1:] = color_fits.colorfulness(fitted)
-    learned = (weights[name] for name in ("axes", "origin", "groups", "mix"))
-    return np.concatenate([_whiten(features(fitted), radii, *learned), fitted], axis=1)
+    axes: Floats
+    """(features, n), and `origin` (n,): the projection."""
+    origin: Floats
+    groups: Floats
+    """(n,), rising: each axis's group. A group's point is scaled onto a sphere."""
+    mix: Floats
+    """(n, coordinates): from the spheres to a signature."""
+    brightness: Floats
+    weibulls: Floats
+    colors_from: Floats | None = None
+    """The first group and the first coordinate that hold color. Version 1 has none."""
+
+    @cached_property
+    def stamp(self) -> np.float32:
+        """A hash between 4 and 8, where no coordinate lies. NaN, for version 1, equals none."""
+        if self.colors_from is None:
+            return np.float32("nan")
+        digest = zlib.crc32(b"".join(a.tobytes() for a in (self.axes, self.origin, self.mix)))
+        return np.float32(4 + digest % 2**23 / 2**21)
+
+    def signatures(self, fitted: Floats) -> Floats:
+        """A gray image lies at the center of the colors' spheres, equally far from every color,
+        so that pattern alone ranks colored images for it."""
+        radii = np.ones((len(fitted), int(self.groups[-1]) + 1), np.float32)
+        if fitted.shape[1] == COLUMNS["colors"].stop:
+            first = -1 if self.colors_from is None else int(self.colors_from[0])
+            radii[:, first:] = color_fits.colorfulness(fitted)
+        points = _whiten(features(fitted), radii, self.axes, self.origin, self.groups, self.mix)
+        points[:, self.mix.shape[1] :] = self.stamp
+        return np.concatenate([points, fitted], axis=1)
+
+    def stale(self, signatures: Floats) -> NDArray[np.bool_]:
+        return np.asarray(signatures[:, COORDINATES] != self.stamp)
+
+    def metric(self, color: float = 1.0, lightness: float = 1.0) -> Metric:
+        if color == 1:
+            normals = [whitened(WHITENED)]
+        elif self.colors_from is None:
+            raise UsageError(
+                "this index's weights do not keep color apart from pattern. Run "
+                "`grainseek compact --reweigh` on it once, which needs no images."
+            )
+        else:
+            patterns = int(self.colors_from[1])
+            normals = [whitened(patterns), whitened(WHITENED - patterns, color)]
+        light = if_known(lightness * float(self.brightness[0]))
+        return Metric([*normals, light, weibulls(self.weibulls)])
 
 
 @kernel
@@ -55,7 +104,7 @@ def _whiten(
 
     Not a matrix library's product, whose rounding would depend on how many rows come together.
     """
-    out = np.zeros((len(features), mix.shape[1]), np.float32)
+    out = np.zeros((len(features), WHITENED), np.float32)
     for n in range(len(features)):
         point, squares = -origin, np.zeros(radii.shape[1], np.float32)
         for i in range(len(axes)):
@@ -67,7 +116,7 @@ def _whiten(
         for j in range(len(point)):
             group, axis, row = int(groups[j]), mix[j], out[n]
             step = point[j] * radii[n, group] / np.sqrt(squares[group])
-            for k in range(len(row)):
+            for k in range(len(axis)):
                 row[k] += step * axis[k]
     return out
 
@@ -83,10 +132,16 @@ def _check(name: str, weights: Weights, width: int) -> None:
         "brightness": (1,),
         "weibulls": (color_fits.LAYER_2_BANDS,),
     }
-    shaped = groups.size and {key: value.shape for key, value in weights.items()} == shapes
-    if not (shaped and 0 <= groups.min() <= groups.max() == groups[-1] < groups.size):
+    if "colors_from" in weights:
+        shapes |= {"mix": (groups.size, COORDINATES), "colors_from": (2,)}
+    if not (
+        groups.size
+        and {key: value.shape for key, value in weights.items()} == shapes
+        and 0 <= groups.min() <= groups.max() == groups[-1] < groups.size
+        and all(0 < start < WHITENED for start in weights.get("colors_from", ()))
+    ):
         raise GrainseekError(
-            f"these weights are not those of {name}, version {VERSION}; index the images again"
+            f"these weights are not those of {name} up to version {VERSION}; upgrade Grainseek"
         )
 
 
@@ -94,31 +149,29 @@ def build(name: str, weights: Weights | None) -> Method:
     if weights is None:
         with (files(__package__) / f"{name}-{VERSION}.npz").open("rb") as file:
             weights = dict(np.load(file))
-    learned = {key: np.array(value, np.float32) for key, value in weights.items()}
+    weights = {key: np.array(value, np.float32, order="C") for key, value in weights.items()}
     colored = name == "color"
     end = COLUMNS["colors"].stop if colored else COLUMNS["colors"].start
-    _check(name, learned, end)
+    _check(name, weights, end)
+    weighing = Weighing(**weights)
 
-    def finish(sums: Doubles) -> Floats:
-        return weighed(color_fits.fitted(sums), learned)
+    def metric_for(color: float, lightness: float) -> Metric:
+        if color > 1 and not colored:
+            raise UsageError("the method gray keeps no color to insist on; index with color")
+        return weighing.metric(color if colored else 1, lightness)
 
-    def reweigh(signatures: Floats) -> Floats:
-        return weighed(signatures[:, WHITENED:], learned)
-
-    brightness = if_known(float(learned["brightness"][0]))
-    metric = Metric([whitened(WHITENED), brightness, weibulls(learned["weibulls"])])
-    kept = end - COLUMNS["layer 2"].stop  # these count only through the whitened coordinates
-    transform = partial(color_fits.transform, colored=colored)
     return Method(
         name,
-        VERSION,
+        VERSION if "colors_from" in weights else 1,
         AREA,
-        transform,
+        partial(color_fits.transform, colored=colored),
         color_fits.measure,
-        metric,
-        weights=learned,
+        weighing.metric(),
+        weights=weights,
         zooms=ZOOMS,
-        reweigh=reweigh,
-        kept=kept,
-        finish=finish,
+        reweigh=lambda signatures: weighing.signatures(signatures[:, WHITENED:]),
+        stale=weighing.stale,
+        metric_for=metric_for,
+        kept=end - COLUMNS["layer 2"].stop,  # these count only through the whitened coordinates
+        finish=lambda sums: weighing.signatures(color_fits.fitted(sums)),
     )
