@@ -18,7 +18,7 @@ lazy from grainseek.errors import (
 )
 lazy from grainseek.index import Index
 lazy from grainseek.methods import method
-lazy from grainseek.search.options import Hit
+lazy from grainseek.query.hit import Hit
 lazy from grainseek.shards import Shards
 lazy from grainseek_store.errors import DamagedError, StoreError
 

@@ -5,25 +5,24 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple, Self, Unpack
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from grainseek import methods
-from grainseek.build.entries import checked_key, checked_meta, gather, spellings
+from grainseek.build.entries import checked_key, checked_meta, gather
 from grainseek.build.report import Report
 from grainseek.errors import MissingKeyError
 from grainseek.images import ImageInput, Reading
-from grainseek.methods.base import Method
 from grainseek.runtime.arrays import Floats
 from grainseek.runtime.progress import Progress, silent
-from grainseek.runtime.threads import batched, cores, in_order
-from grainseek.search.options import Hit, Options, Selection
-from grainseek.search.queries import from_images, from_records
-from grainseek.search.searcher import BATCH, Searcher
+from grainseek.search.local import Follower, Local
+from grainseek.search.searchable import Searchable
+from grainseek.search.survey import Survey
 from grainseek.settings import RECALL, Settings, header_for
 from grainseek_store.compaction import compact
+from grainseek_store.layout import is_index as is_index
 from grainseek_store.records import Record
 from grainseek_store.snapshot import Snapshot
 from grainseek_store.state import expand
@@ -50,14 +49,14 @@ class Export(NamedTuple):
     boxes: NDArray[np.uint32]
 
 
-class Index:
+class Index(Searchable):
     """A searchable collection on disk. Many threads and processes may use it at once."""
 
     def __init__(self, store: Store) -> None:
         self.store = store
-        self._searcher: Searcher | None = None
+        self._follower = Follower(store)
         self._bulk = False
-        self.searcher  # noqa: B018 - fail now if the index cannot be read
+        self.source  # noqa: B018 - fail now if the index cannot be read
 
     @classmethod
     def create(
@@ -101,76 +100,47 @@ class Index:
 
     def close(self) -> None:
         """Let go of the files. Every change is on disk already."""
-        self.store.close()
-        self._searcher = None
+        self._follower.close()
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process opens it again."""
+        return type(self).open, (self.path, self.writable)
 
     @property
-    def searcher(self) -> Searcher:
-        generation, searcher = self.store.generation, self._searcher
-        if searcher is None or searcher.generation is not generation:
-            searcher = self._searcher = Searcher(generation)
-        return searcher
+    def source(self) -> Local:
+        return self._follower.current()
+
+    @property
+    def writable(self) -> bool:
+        return self.store.writable
 
     @property
     def path(self) -> Path:
         return self.store.folder
 
-    @property
-    def method(self) -> Method:
-        """The index's method, with the weights that it was built with."""
-        return self.searcher.method
-
-    @property
-    def settings(self) -> Settings:
-        return self.searcher.settings
-
-    def __len__(self) -> int:
-        """The number of images."""
-        with self.store.generation.snapshot() as snapshot:
-            return snapshot.counts.images
-
-    def __contains__(self, key: object) -> bool:
-        with self.store.generation.snapshot() as snapshot:
-            return isinstance(key, str) and snapshot.find(key) is not None
-
-    def key_of(self, name: str) -> str:
-        """The key for a name: itself, or for a synced file, any spelling of its path."""
-        return next((key for key in spellings(name) if key in self), name)
-
-    def is_file(self, key: str) -> bool:
-        """Whether the key is a synced file's path. Any other key is only a name: never open it."""
-        with self.store.generation.snapshot() as snapshot:
-            return (record := snapshot.find(key)) is not None and record.file is not None
+    def survey(self) -> Survey:
+        """The index row by row, for the analyses."""
+        return Survey(self.source)
 
     def keys(self) -> list[str]:
         """Every image's key, oldest first."""
         with self.store.generation.snapshot() as snapshot:
             return [record.key for record in snapshot.records()]
 
-    def meta(self, key: str) -> dict[str, Any]:
-        with self.store.generation.snapshot() as snapshot:
-            return self._find(snapshot, key).meta
-
     def info(self) -> dict[str, Any]:
         """What `grainseek info` shows."""
-        searcher = self.searcher
-        with searcher.generation.snapshot() as snapshot:
+        source = self.source
+        with source.generation.snapshot() as snapshot:
             counts = snapshot.counts
             return {
                 "path": str(self.path),
                 "images": counts.images,
                 "signatures": counts.live_rows,
                 "removed_signatures": counts.rows - counts.live_rows,
-                **searcher.generation.header.settings,
-                **searcher.keeper.describe(snapshot, searcher.method),
+                **source.generation.header.settings,
+                **source.keeper.describe(snapshot, source.method),
                 "signature_bytes": 4 * snapshot.width,
-                "disk_bytes": searcher.generation.disk_bytes(),
+                "disk_bytes": source.generation.disk_bytes(),
                 "format": FORMAT,
             }
 
@@ -183,62 +153,10 @@ class Index:
             names, metas = [r.key for r in owners], [r.meta for r in owners]
             return Export(names, snapshot.signatures(ids), metas, snapshot.places(ids)[:, 1:])
 
-    # Searching
-
-    def search(
-        self,
-        image: ImageInput,
-        k: int = 10,
-        *,
-        region: Sequence[int] | None = None,
-        like: Sequence[ImageInput] = (),
-        unlike: Sequence[ImageInput] = (),
-        any_rotation: bool = False,
-        any_scale: bool = False,
-        **selection: Unpack[Selection],
-    ) -> list[Hit]:
-        """The k images, or places, whose surface is nearest to that of `image`."""
-        searcher, options = self.searcher, Options(k, **selection)
-        poses = any_rotation, any_scale
-        query = from_images(searcher.method, searcher.settings, image, region, like, unlike, *poses)
-        with searcher.generation.snapshot() as snapshot:
-            return searcher.search(snapshot, query, options)
-
-    def search_key(
-        self,
-        key: str,
-        k: int = 10,
-        *,
-        like: Sequence[str] = (),
-        unlike: Sequence[str] = (),
-        **selection: Unpack[Selection],
-    ) -> list[Hit]:
-        """Search from stored signatures, with no image. `like` and `unlike` are more keys."""
-        searcher, options = self.searcher, Options(k, **selection)
-        with searcher.generation.snapshot() as snapshot:
-            liked, unliked = (self._find_all(snapshot, keys) for keys in ([key, *like], unlike))
-            return searcher.search(snapshot, from_records(snapshot, liked, unliked), options)
-
-    def search_signatures(
-        self, signatures: ArrayLike, k: int = 10, **selection: Unpack[Selection]
-    ) -> list[list[Hit]]:
-        """One list of hits a signature. A batch uses every core."""
-        searcher, options = self.searcher, Options(k, **selection)
-        rows = searcher.method.checked(signatures)
-
-        def search(some: Floats) -> list[list[Hit]]:
-            with searcher.generation.snapshot() as snapshot:
-                return searcher.search_each(snapshot, some, options)
-
-        if len(rows) == 1:
-            return search(rows)
-        step = min(BATCH, 1 + len(rows) // (2 * cores()))
-        return [hits for part in in_order(search, batched(rows, step)) for hits in part]
-
     def warmup(self) -> None:
         """Compile or load every kernel now, so that the first search is as fast as the rest."""
 
-        warm(self.searcher, self.store.writable)
+        warm(self.source, self.store.writable)
 
     # Changing
 
@@ -313,7 +231,7 @@ class Index:
             convert = method.reweigh if reweigh else None
             compact(
                 self.store,
-                lambda new: Searcher(new).renew(progress),
+                lambda new: Local(new).renew(progress),
                 header_for(settings, method),
                 convert,
             )
@@ -344,7 +262,7 @@ class Index:
         """Bring the shortlist up to date, if it is due. Every change does this by itself."""
         with self.store.locked():
             if not self._bulk:
-                self.searcher.renew(progress)
+                self.source.renew(progress)
 
     @contextmanager
     def bulk(self, progress: Progress = silent) -> Iterator[None]:

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from grainseek.search.refine import refine, shortlist_length
+from grainseek.query.refine import refine, shortlist_length
 
 
 def refined(query, points):

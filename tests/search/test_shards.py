@@ -109,13 +109,13 @@ def test_a_silent_or_dead_worker_fails_the_search(paths, cluster):
         shards = Shards(paths[:2], scheduler=client)
         expected, victim = shards.search(SAMPLE, 200), min(client.run(os.getpid).values())
         os.kill(victim, signal.SIGSTOP)
-        shards._holder._timeout = 0.3  # only now, since a worker may have had to compile
+        shards.source._timeout = 0.3  # only now, since a worker may have had to compile
         try:
             with pytest.raises(ShardError, match="no answer"):
                 shards.search(SAMPLE, 200)
         finally:
             os.kill(victim, signal.SIGCONT)
-        shards._holder._timeout = 60
+        shards.source._timeout = 60
         assert shards.search(SAMPLE, 200) == expected
         os.kill(victim, signal.SIGKILL)
         with pytest.raises(ShardError):

@@ -7,7 +7,7 @@ import pytest
 from grainseek import Index
 from grainseek.analysis.corpus import synthesize
 from grainseek.analysis.probe import recall
-from grainseek.search import searcher
+from grainseek.search import nearest
 from samples import brute_force, crop_signatures, numbers
 
 SIZE = 30_000
@@ -50,8 +50,8 @@ def shortlist_file(index):
 def test_finds_brute_forces_neighbors_without_scanning(index, rows, queries, monkeypatch):
     truth = brute_force(index.method, queries, rows, 10)
     assert numbers(index.search_signatures(queries, exact=True)) == truth
-    scans, real = [], searcher.scan_each
-    monkeypatch.setattr(searcher, "scan_each", lambda *args: scans.extend(args[2]) or real(*args))
+    scans, real = [], nearest.scan_each
+    monkeypatch.setattr(nearest, "scan_each", lambda *args: scans.extend(args[2]) or real(*args))
     answers = index.search_signatures(queries)
     found = np.mean(
         [np.isin(t, hits).mean() for t, hits in zip(truth, numbers(answers), strict=True)]

@@ -21,7 +21,7 @@ import grainseek
 from grainseek.images import read
 from grainseek.methods.color import ZOOMS
 from grainseek.query.poses import ANY_ZOOMS, posed
-from grainseek.search.refine import refine, shortlist_length
+from grainseek.query.refine import refine, shortlist_length
 from tools.benchmarks.peer_models import dinov2, lbp, resnet50
 from tools.benchmarks.timing import race
 

@@ -23,7 +23,8 @@ import numpy as np
 import psutil
 
 from grainseek import Index
-from grainseek.search.queries import from_images
+from grainseek.query.request import Request
+from grainseek.query.resolve import of_image
 from tools.benchmarks.service import ask, query_images, server
 
 K, STEP = 10, 100  # hits a search; rows a commit
@@ -79,7 +80,9 @@ def soak(args, path):
     staying = len(rows) * 2 // 3
     with Index.create(path, method.name) as index:
         index.add_signatures([f"s{n}" for n in range(staying)], rows[:staying])
-        queries = [from_images(index.method, index.settings, image).signatures for image in images]
+        queries = [
+            of_image(index.method, index.settings, image, Request()).signatures for image in images
+        ]
         queries += [*rows[:64, None]]
         truth = [index.method.distances(query, rows).min(axis=0) for query in queries]
     context = multiprocessing.get_context("spawn")

@@ -15,9 +15,9 @@ from grainseek.analysis.probe import Probe, probe
 from grainseek.build.walk import Walk
 from grainseek.errors import GrainseekError, ImageError, UsageError
 from grainseek.images import Picture, read
+from grainseek.images.drawings import is_drawing
 from grainseek.index import Index
 from grainseek.methods.base import Method
-from grainseek.query.score import sample
 from grainseek.runtime.arrays import Floats
 from grainseek.runtime.progress import Progress, silent
 from grainseek.runtime.threads import batched, in_order
@@ -61,13 +61,13 @@ class Projection:
 
 def bench_index(path: str | os.PathLike[str], queries: int = QUERIES) -> Result:
     """Measure an index, with its own rows as queries and each one's image left out."""
-    with Index.open(path) as index, index.store.generation.snapshot() as snapshot:
-        ids, facts = sample(snapshot, queries), index.info()
-        if not len(ids):
+    with Index.open(path) as index:
+        survey, facts = index.survey(), index.info()
+        if not len(ids := survey.sample(queries)):
             raise GrainseekError(f"{path}: the index is empty, so there is nothing to measure")
-        own = [snapshot.record(int(image)).key for image in snapshot.places(ids)[:, 0]]
-        rows = snapshot.signatures(ids)
-    del snapshot  # its map would keep pages in the cache
+        own = [hit.key for hit in survey.hits(ids, np.zeros(len(ids), np.float32))]
+        rows = survey.signatures(ids)
+    del survey  # its map would keep pages in the cache
     measured = probe(Path(path), rows, own if facts["images"] > 1 else ())
     return Result(facts["method"], facts["signatures"], "own rows", facts["disk_bytes"], measured)
 
@@ -141,7 +141,7 @@ def _photos(
     folder: str, method: Method, skipped: Callable[[str], None]
 ) -> tuple[list[Picture], float]:
     """Images spread over a folder, and how many such files are indexed in a second."""
-    files = [path for path, _, _ in Walk([os.path.abspath(folder)])]
+    files = [path for path in Walk([os.path.abspath(folder)]).paths() if not is_drawing(path)]
     photos, readable = [], []
     for path in files[:: -(-len(files) // _PHOTOS) or 1]:
         try:

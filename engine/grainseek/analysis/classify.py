@@ -1,16 +1,19 @@
 """Label an image by a vote of its nearest neighbors in an index."""
 
+import json
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Unpack
 
 from grainseek.errors import UsageError
 from grainseek.images import ImageInput
-from grainseek.index import Index
-from grainseek.search.options import Hit, Options, Selection
-from grainseek.search.queries import from_images
-from grainseek_store.columns import value_text
+from grainseek.query import checks, select
+from grainseek.query.hit import Hit
+from grainseek.query.request import Options, Request
+from grainseek.query.resolve import resolve
+from grainseek.query.view import View
+from grainseek.search.searchable import Searchable
 
 
 @dataclass(frozen=True)
@@ -31,42 +34,44 @@ class Classification:
 
 
 def classify(
-    index: Index,
+    index: Searchable,
     image: ImageInput,
     k: int = 5,
     *,
     label: str | None = None,
-    region: Sequence[int] | None = None,
-    any_rotation: bool = False,
-    any_scale: bool = False,
-    **selection: Unpack[Selection],
+    **options: Unpack[Options],
 ) -> Classification:
     """The vote of the k nearest images that have a label.
 
     An image's label is its value for the metadata key `label`, or else the name of its folder.
     """
-    searcher, options = index.searcher, Options(k, **selection)
-    poses = any_rotation, any_scale
-    query = from_images(searcher.method, searcher.settings, image, region, (), (), *poses)
-    with searcher.generation.snapshot() as snapshot:
-        while True:
-            hits = searcher.search(snapshot, query, options)
-            voters = [(name, hit) for hit in hits if (name := label_of(hit, label))][:k]
-            if len(voters) == k or len(hits) < options.k:
-                break
-            options = replace(options, k=8 * options.k)
-        if not voters and len(hits) >= snapshot.counts.images > 0:
-            lack = "lies in a folder" if label is None else f"has the metadata key {label!r}"
-            raise UsageError(f"{index.path}: no image {lack}. Give the key that holds the labels.")
+    request = Request(sample=image, k=k, **options)
+    label = None if label is None else checks.text("label", label)
+    voters, hits = index.source.read(_voters, request, label)
+    if not voters and hits >= len(index) > 0:
+        lack = "lies in a folder" if label is None else f"has the metadata key {label!r}"
+        raise UsageError(f"no image in the index {lack}. Give the key that holds the labels.")
     votes = _count(voters)
     return Classification(votes[0].label if votes else None, votes, tuple(h for _, h in voters))
+
+
+def _voters(view: View, request: Request, label: str | None) -> tuple[list[tuple[str, Hit]], int]:
+    """The nearest hits that have a label, and how many hits were looked through for them."""
+    queries, k = resolve(view, request), request.k
+    while True:
+        (hits,) = select.hits_of(view, queries, request)
+        voters = [(name, hit) for hit in hits if (name := label_of(hit, label))][:k]
+        if len(voters) == k or len(hits) < request.k:
+            return voters, len(hits)
+        request = request.but(k=8 * request.k)
 
 
 def label_of(hit: Hit, label: str | None) -> str:
     """Empty if the image has none."""
     if label is None:
         return os.path.basename(os.path.dirname(hit.key))
-    return "" if hit.meta.get(label) is None else value_text(hit.meta[label])
+    value = hit.meta.get(label)
+    return "" if value is None else value if isinstance(value, str) else json.dumps(value)
 
 
 def _count(voters: Sequence[tuple[str, Hit]]) -> tuple[Vote, ...]:

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from PIL import Image, ImageDraw, ImageFont
 
 from grainseek.errors import GrainseekError, UsageError
-from grainseek.images import Box, Reading, thumbnail
+from grainseek.images import Box, Reading, size, thumbnail
 from grainseek.images.drawings import check_output, save
+from grainseek.images.plane import kept_box
 from grainseek.runtime.threads import in_order
 
 _SIDE, _GAP, _CAPTION = 160, 12, 36
@@ -25,6 +26,8 @@ class Cell:
     box: Box | None = None
     file: bool = True
     """False for a key that is only a name, and must not be opened."""
+    outline: Box | None = None
+    """A part to mark, in the original's pixels."""
 
 
 def draw_sheet(path: str, rows: Sequence[Sequence[Cell]], reading: Reading) -> None:
@@ -48,7 +51,16 @@ def draw_sheet(path: str, rows: Sequence[Sequence[Cell]], reading: Reading) -> N
         with suppress(GrainseekError):
             small = thumbnail(cell.key, reading, _SIDE, cell.box) if cell.file else small
         grow = _SIDE / max(small.size)
-        return small.resize((round(small.width * grow), round(small.height * grow)))
+        small = small.resize((round(small.width * grow), round(small.height * grow)))
+        if cell.outline and cell.file:
+            with suppress(GrainseekError):
+                shown = cell.box or kept_box(cell.key, size(cell.key), reading)
+                (left, top, width, _), (x, y, w, h) = shown, cell.outline
+                corners = x - left, y - top, x + w - left, y + h - top
+                small = small.convert("RGB")
+                scaled = [corner * (small.width - 1) / width for corner in corners]
+                ImageDraw.Draw(small).rectangle(scaled, outline=_ACCENT, width=2)
+        return small
 
     for cell, image, (column, line) in zip(cells, in_order(picture, cells), spots, strict=True):
         x, y = _GAP + column * across + 2 * _GAP * (column > 0), _GAP + line * down

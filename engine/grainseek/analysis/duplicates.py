@@ -14,13 +14,11 @@ from grainseek import images
 from grainseek.analysis import copies
 from grainseek.errors import ImageError
 from grainseek.index import Index
-from grainseek.metadata import filters
-from grainseek.metadata.conditions import Filter, Under, Where
+from grainseek.metadata.conditions import Under, Where
+from grainseek.query.request import Request
 from grainseek.runtime.progress import Progress, silent
 from grainseek.runtime.threads import in_order
-from grainseek.search.options import Options
-from grainseek.search.searcher import Query
-from grainseek_store.records import Record
+from grainseek.search.survey import Record
 
 _NOMINEES = 3  # for each image, from each shortlist
 _BATCH = 32  # images a job
@@ -54,30 +52,27 @@ def duplicates(
     progress: Progress = silent,
 ) -> Duplicates:
     """Group the indexed files that are copies of one picture, resized or recompressed or not."""
-
-    searcher, reading = index.searcher, index.settings.reading
-    options = Options(_NOMINEES + 1, under, where, group_by="image")
-    with searcher.generation.snapshot() as snapshot:
-        mask = filters.allowed(snapshot, Filter.of(under, where)).mask
-        records = [r for r in snapshot.records() if mask is None or mask[r.first]]
+    survey, request = index.survey(), Request(under, where, k=_NOMINEES + 1, group_by="image")
+    records, reading = survey.images(request.filter), survey.settings.reading
     files = [record for record in records if record.file]
     numbers = {record.first: number for number, record in enumerate(files)}
     sketches = np.zeros((len(files), copies.SKETCH, copies.SKETCH), np.float16)
     unread: dict[int, str] = {}
 
     def study(start: int) -> list[Pair]:
-        pairs: list[Pair] = []
-        with searcher.generation.snapshot() as own:
-            for number, record in enumerate(files[start : start + _BATCH], start):
-                try:
-                    sketches[number] = copies.sketch(record.key, reading)
-                except ImageError as error:
-                    unread[number] = str(error)
-                if record.count:
-                    middle = own.signatures(np.array([record.first + record.count // 2]))
-                    near = own.places(searcher.rank(own, Query(middle), options)[0])[:, 0].tolist()
-                    pairs += [(number, numbers[image]) for image in near if image in numbers]
-        return pairs
+        some = files[start : start + _BATCH]
+        for number, record in enumerate(some, start):
+            try:
+                sketches[number] = copies.sketch(record.key, reading)
+            except ImageError as error:
+                unread[number] = str(error)
+        middles = survey.signatures(np.array([r.first + r.count // 2 for r in some]))
+        return [
+            (number, numbers[image])
+            for number, (ids, _) in enumerate(survey.nearest(middles, request), start)
+            for image in survey.places(ids)[:, 0].tolist()
+            if image in numbers
+        ]
 
     pairs: list[Pair] = []
     for done, some in enumerate(in_order(study, range(0, len(files), _BATCH)), 1):

@@ -5,21 +5,23 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import filterfalse
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
 from grainseek import methods
 from grainseek.analysis.rates import Numbers, Scores, score
 from grainseek.build.walk import Walk
-from grainseek.errors import GrainseekError, ImageError
+from grainseek.errors import GrainseekError, ImageError, UsageError
+from grainseek.images.drawings import is_drawing
 from grainseek.index import Index, PathLike
+from grainseek.query.request import CHOOSING, Options, Request
+from grainseek.query.resolve import of_image
+from grainseek.query.view import Query
 from grainseek.runtime.progress import Progress, silent
 from grainseek.runtime.threads import in_order
-from grainseek.search.options import Options
-from grainseek.search.queries import from_images
-from grainseek.search.searcher import Query
 
 _JOB = 8  # images for a thread at a time
 _CURVE_DEPTH = 4
@@ -42,23 +44,23 @@ def evaluate(
     folder: PathLike,
     method: str = methods.DEFAULT,
     *,
-    any_rotation: bool = False,
-    any_scale: bool = False,
-    refine: bool = False,
-    exact: bool = False,
     long_curve: bool = False,
     range: tuple[float, float] | None = None,
     bands: tuple[int, ...] | None = None,
     crop: tuple[int, int, int, int] | None = None,
     progress: Progress = silent,
+    **options: Unpack[Options],
 ) -> Evaluation:
     """Score a method on a folder that has one subfolder a class.
 
     With `long_curve`, a second search takes precision and recall to four times the class's size.
-    `range`, `bands` and `crop` are as for `Index.create`.
+    `range`, `bands` and `crop` are as for `Index.create`, and `options` as for a search.
     """
-    poses = {"any_rotation": any_rotation, "any_scale": any_scale}
-    selection = {"refine": refine, "exact": exact}
+    request = Request(**options)
+    if fixed := [name for name in CHOOSING if options.get(name) is not None]:
+        raise UsageError(f"{fixed[0]}: an evaluation chooses its own examples and hits")
+    ranking = {n: getattr(request, n) for n in Options.__annotations__ if n not in CHOOSING}
+    ranking = {n: v for n, v in ranking.items() if isinstance(v, bool) or v != getattr(Request, n)}
     classes, skipped = _labelled_files(os.fspath(folder))
     _check(folder, list(classes.values()), skipped)
     with (
@@ -66,7 +68,7 @@ def evaluate(
         Index.create(Path(scratch, "index"), method, range=range, bands=bands, crop=crop) as index,
     ):
         index.warmup()  # so that no time below includes compiling
-        trial = _Trial(index, poses, selection, progress)
+        trial = _Trial(index, request, progress)
         skipped += trial.add(list(classes))
         _check(folder, [classes[file] for file in trial.files], skipped)
         names = sorted({classes[file] for file in trial.files})
@@ -77,7 +79,7 @@ def evaluate(
     return Evaluation(
         **vars(scores),
         method=method,
-        options=poses | selection | {"range": range, "bands": bands, "crop": crop},
+        options=ranking | {"range": range, "bands": bands, "crop": crop},
         signature_ms=1000 * float(np.mean(trial.signature_times)),
         search_ms=1000 * float(np.mean(trial.search_times)),
         skipped=tuple(skipped),
@@ -87,7 +89,7 @@ def evaluate(
 def _labelled_files(folder: str) -> tuple[dict[str, str], list[str]]:
     """The class of each file that `index` would find, and a message for each that has none."""
     walk, classes, skipped = Walk([folder]), {}, []
-    for file, _, _ in walk:
+    for file in filterfalse(is_drawing, walk.paths()):
         top, *below = Path(file).relative_to(folder).parts
         if below:
             classes[file] = top
@@ -110,15 +112,13 @@ def _check(folder: PathLike, labels: Sequence[str], skipped: Sequence[str]) -> N
 class _Trial:
     """The two passes over the images. Image i is `files[i]`, in row i, under the key `str(i)`."""
 
-    def __init__(
-        self, index: Index, poses: dict[str, bool], selection: dict[str, bool], progress: Progress
-    ) -> None:
-        self.index, self.poses, self.selection, self.progress = index, poses, selection, progress
+    def __init__(self, index: Index, request: Request, progress: Progress) -> None:
+        self.index, self.request, self.progress = index, request, progress
         self.files: list[str] = []
         self.signature_times: list[float] = []
         self.search_times: list[float] = []
         # Plain queries are kept from the first pass. Turned and zoomed ones would not fit.
-        self._posed = any(poses.values())
+        self._posed = request.any_rotation or request.any_scale
         self._queries: list[Query] = []
 
     def add(self, files: Sequence[str]) -> list[str]:
@@ -163,19 +163,13 @@ class _Trial:
 
     def _query(self, file: str) -> Query:
         start = time.thread_time()
-        query = from_images(
-            self.index.method, self.index.settings, file, None, (), (), **self.poses
-        )
+        query = of_image(self.index.method, self.index.settings, file, self.request)
         self.signature_times.append(time.thread_time() - start)
         return query
 
     def _nearest(self, image: int, query: Query, k: int) -> Numbers:
-        options = Options(
-            k, exclude=str(image), refine=self.selection["refine"], exact=self.selection["exact"]
-        )
-        searcher = self.index.searcher
-        with searcher.generation.snapshot() as snapshot:
-            return searcher.rank(snapshot, query, options)[0]
+        request = self.request.but(k=k, exclude=str(image))
+        return self.index.survey().nearest([query], request)[0][0]
 
     def _each[T](self, task: str, work: Callable[[int], T], count: int) -> Iterator[T]:
         jobs = (range(first, min(first + _JOB, count)) for first in range(0, count, _JOB))

@@ -1,24 +1,23 @@
 """The images, or tiles, that are least like any other."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from grainseek.errors import UsageError
 from grainseek.images import Box
 from grainseek.index import Index
-from grainseek.metadata import filters
-from grainseek.metadata.conditions import Filter, Under, Where
+from grainseek.metadata.conditions import Under, Where
+from grainseek.query import checks
+from grainseek.query.hit import Hit
+from grainseek.query.request import Request
+from grainseek.query.view import Rows
 from grainseek.runtime.arrays import Floats, Ids
 from grainseek.runtime.progress import Progress, silent
 from grainseek.runtime.threads import batched, in_order
-from grainseek.search.options import Hit, Options
-from grainseek.search.scan import Rows
-from grainseek.search.searcher import Query, Searcher
-from grainseek_store.snapshot import Snapshot
+from grainseek.search.survey import Survey
 
 _BATCH = 32  # rows a job
 _AROUND = 24  # rows a search
@@ -68,23 +67,18 @@ def outliers(
     Tiles that overlap are not each other's neighbors, and only the worst of them is reported.
     `under` and `where` choose both the candidates and what they are compared with.
     """
-    if min(k, neighbors) < 1:
-        raise UsageError(f"k {k}, neighbors {neighbors}: give at least 1 of each")
-    searcher = index.searcher
-    options = Options(max(_AROUND, neighbors + 1), under, where, group_by="none")
+    k, neighbors = checks.whole(1)("k", k), checks.whole(1)("neighbors", neighbors)
+    survey = index.survey()
+    request = Request(under, where, k=max(_AROUND, neighbors + 1), group_by="none")
 
     def look(rows: Ids, exact: bool = False) -> list[_Around]:
-        with searcher.generation.snapshot() as own:
-            asked = replace(options, exact=exact)
-            return [_around(searcher, own, row, neighbors, asked) for row in rows.tolist()]
+        asked = request.but(exact=exact)
+        found = zip(rows.tolist(), survey.nearest(survey.signatures(rows), asked), strict=True)
+        return [_around(survey, row, near, neighbors, asked) for row, near in found]
 
     def glance(rows: Ids) -> list[Rows]:
-        with searcher.generation.snapshot() as own:
-            if not (lookup := searcher.keeper.lookup(own, searcher.method)):
-                return []
-            allowed = filters.allowed(own, Filter.of(under, where))
-            near = lookup.glance(own, own.signatures(rows), allowed, options.k)
-            return [_bounds(searcher, own, ids, neighbors) for ids, _ in near]
+        near = survey.glance(survey.signatures(rows), request.filter, request.k)
+        return _bounds(survey, [ids for ids, _ in near], neighbors)
 
     def tighten(ids: Ids, found: Floats) -> None:
         known = ids < len(bounds)  # others were added meanwhile
@@ -106,12 +100,9 @@ def outliers(
     # Any few rows give an upper bound on a row's distance to its nearest. So a glance bounds all
     # that it finds, and most rows are never searched from. A row that still leads after a glance,
     # its own search and an exact scan is the true leader.
-    with searcher.generation.snapshot() as snapshot:
-        ids = np.random.default_rng(0).permutation(
-            filters.allowed(snapshot, Filter.of(under, where)).ids()
-        )
-        bounds = np.full(snapshot.counts.rows, np.inf)
-        seen = np.full(len(bounds), _UNSEEN, np.int8)
+    ids = np.random.default_rng(0).permutation(survey.rows(request.filter))
+    bounds = np.full(ids.max(initial=-1) + 1, np.inf)
+    seen = np.full(len(bounds), _UNSEEN, np.int8)
     typical = float(np.median([mean for mean in look_at_many(ids[:_SAMPLE]) if mean > 0] or [1]))
     scanned: dict[int, _Around] = {}
     found: list[Outlier] = []
@@ -129,57 +120,48 @@ def outliers(
         elif bounds[row] < 0:
             break
         else:
-            with searcher.generation.snapshot() as snapshot:
-                live = ids if snapshot.alive is None else ids[snapshot.alive[ids]]
-                if row in live:
-                    found.append(_outlier(searcher, snapshot, row, scanned[row], typical))
-                    live = np.setdiff1d(live, _overlapped(snapshot, row), assume_unique=True)
-                ids = live
+            if hit := survey.hits(np.array([row]), np.zeros(1, np.float32)):
+                (own,), around = hit, scanned[row]
+                nearest = tuple(survey.hits(around.nearest, around.distances))
+                ratio = around.mean / typical
+                found.append(Outlier(own.key, around.mean, ratio, own.box, own.meta, nearest))
+            ids = np.setdiff1d(ids, _overlapped(survey, row), assume_unique=True)
     return found
 
 
-def _around(
-    searcher: Searcher, snapshot: Snapshot, row: int, neighbors: int, options: Options
-) -> _Around:
+def _around(survey: Survey, row: int, near: Rows, neighbors: int, request: Request) -> _Around:
     own = np.array([row])
-    query, place = Query(snapshot.signatures(own)), snapshot.places(own)
     while True:
-        ids, distances = searcher.rank(snapshot, query, options)
-        places = snapshot.places(ids)
-        others = np.flatnonzero((ids != row) & ~_overlapping(place, places)[0])[:neighbors]
-        if len(ids) < options.k or len(others) == neighbors:
+        ids, distances = near
+        places = survey.places(np.append(ids, row))
+        apart = (ids != row) & ~_overlapping(places[-1:], places[:-1])[0]
+        others = np.flatnonzero(apart)[:neighbors]
+        if len(ids) < request.k or len(others) == neighbors:
             break
-        options = replace(options, k=4 * options.k)
-    bounds = _bounds(searcher, snapshot, ids[: max(_AROUND, neighbors + 1)], neighbors)
+        request = request.but(k=4 * request.k)
+        (near,) = survey.nearest(survey.signatures(own), request)
+    (bounds,) = _bounds(survey, [ids[: max(_AROUND, neighbors + 1)]], neighbors)
     return _Around(ids[others], distances[others], bounds)
 
 
-def _bounds(searcher: Searcher, snapshot: Snapshot, ids: Ids, neighbors: int) -> Rows:
-    """The rows, and each one's mean distance to the nearest few of them: infinite if too few."""
-    places = snapshot.places(ids)
-    between = searcher.method.metric.distances(snapshot.signatures(ids), snapshot.addresses(ids))
-    between[_overlapping(places, places)] = np.inf
-    np.fill_diagonal(between, np.inf)
-    return ids, np.sort(between, axis=1)[:, :neighbors].sum(axis=1) / np.float32(neighbors)
+def _bounds(survey: Survey, groups: list[Ids], neighbors: int) -> list[Rows]:
+    """Each row's mean distance to the nearest few in its group: infinite if they are too few."""
+    bounds: list[Rows] = []
+    for ids, (places, between) in zip(groups, survey.between(groups), strict=True):
+        between[_overlapping(places, places)] = np.inf
+        np.fill_diagonal(between, np.inf)
+        sums = np.sort(between, axis=1)[:, :neighbors].sum(axis=1)
+        bounds.append((ids, sums / np.float32(neighbors)))
+    return bounds
 
 
-def _outlier(
-    searcher: Searcher, snapshot: Snapshot, row: int, around: _Around, typical: float
-) -> Outlier:
-    own = np.array([row])
-    query = Query(snapshot.signatures(own))
-    (hit,) = searcher.hits(snapshot, query, own, np.zeros(1, np.float32))
-    live = slice(None) if snapshot.alive is None else snapshot.alive[around.nearest]
-    nearest = searcher.hits(snapshot, query, around.nearest[live], around.distances[live])
-    return Outlier(hit.key, around.mean, around.mean / typical, hit.box, hit.meta, tuple(nearest))
-
-
-def _overlapped(snapshot: Snapshot, row: int) -> Ids:
+def _overlapped(survey: Survey, row: int) -> Ids:
     """The row, and those of its image that share a pixel with it."""
-    place = snapshot.places(np.array([row]))
-    record = snapshot.record(int(place[0, 0]))
+    if (record := survey.image_of(row)) is None:
+        return np.array([row])
     ids = np.arange(record.first, record.first + record.count)
-    return ids.compress((ids == row) | _overlapping(place, snapshot.places(ids))[0])
+    places = survey.places(ids)
+    return ids.compress((ids == row) | _overlapping(places[ids == row], places)[0])
 
 
 def _overlapping(a: NDArray[np.uint32], b: NDArray[np.uint32]) -> NDArray[np.bool_]:

@@ -19,9 +19,9 @@ import numpy as np
 
 from grainseek.errors import GrainseekError
 from grainseek.index import Index
+from grainseek.query.hit import Hit
 from grainseek.runtime.arrays import Floats
 from grainseek.runtime.threads import cores, in_order
-from grainseek.search.options import Hit
 
 K = 10
 _COLD_QUERIES = 20
@@ -71,7 +71,7 @@ def proc_number(file: str, name: str) -> int:
 
 def evict(index: Index) -> None:
     """Drop an index from the page cache. Pages stay while mapped, so unmap ours first."""
-    data = (index.store.generation.path / "data.mdb").resolve()
+    data = (index.survey().data_file).resolve()
     for line in Path("/proc/self/maps").read_bytes().splitlines():
         if line.endswith(bytes(data)):
             start, end = (int(text, 16) for text in line.split()[0].split(b"-"))
@@ -104,7 +104,7 @@ def _measure(path: str, queries: Floats, own: Sequence[str], scratch: Path) -> P
         evict(index)
         before = proc_number("io", "read_bytes")
         cold.append((ask(i)[1], proc_number("io", "read_bytes") - before))
-    with (index.store.generation.path / "data.mdb").open("rb") as file:
+    with (index.survey().data_file).open("rb") as file:
         while file.read(1 << 20):  # warm again
             pass
     found = [ask(i)[0] for i in every]

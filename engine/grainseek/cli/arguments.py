@@ -9,13 +9,19 @@ from grainseek.cli.output import announce_compiling, progress_bar
 from grainseek.cli.reports import say_problems
 from grainseek.errors import GrainseekError, UsageError
 lazy from grainseek.build.report import Report
-lazy from grainseek.index import Index
-lazy from grainseek_store.layout import is_index
+lazy from grainseek.index import Index, is_index
+lazy from grainseek.shards import Shards
 
 IndexPath = Annotated[
     str, typer.Argument(metavar="INDEX", help="An index, or a plain folder of images.")
 ]
 OwnIndexPath = Annotated[str, typer.Argument(metavar="INDEX", help="An index.")]
+Also = Annotated[
+    list[str] | None, typer.Option(metavar="INDEX", help="Search this one as well. Repeatable.")
+]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Let Dask workers hold the indexes.")
+]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON Lines.")]
 Sheet = Annotated[
     str | None, typer.Option(metavar="OUT.png", help="Also draw the results on a contact sheet.")
@@ -24,15 +30,13 @@ Under = Annotated[
     list[str] | None, typer.Option(metavar="PATH", help="Only files in this folder. Repeatable.")
 ]
 Where = Annotated[
-    list[str] | None, typer.Option(metavar="KEY=VALUE", help="Only such images. Repeatable.")
+    list[str] | None,
+    typer.Option(metavar="KEY=VALUE", help="Also KEY!=A,B, KEY=2..5 and KEY>=2. Repeatable."),
 ]
 AnyRotation = Annotated[
     bool, typer.Option("--any-rotation", help="Match at any angle, mirror images too.")
 ]
 AnyScale = Annotated[bool, typer.Option("--any-scale", help="Match at zooms from 1/4 to 4.")]
-Refine = Annotated[
-    bool, typer.Option("--refine", help="Re-order the nearest by their mutual neighborhoods.")
-]
 
 
 def numbers(option: str, text: str | None, kind: type = int) -> Any:
@@ -57,6 +61,12 @@ def open_index(path: str) -> Index:
         index = Index.of_folder(path, progress=progress, reported=reports.append)
     say_problems(reports[0], hidden=True)
     return index
+
+
+def open_several(paths: list[str], scheduler: str | None) -> Index | Shards:
+    if len(paths) == 1 and scheduler is None:
+        return open_index(paths[0])
+    return Shards(paths, scheduler=scheduler) if scheduler else Shards(map(open_index, paths))
 
 
 def open_writable(path: str) -> Index:

@@ -21,7 +21,7 @@ lazy from grainseek.analysis import bench as scale
 lazy from grainseek.analysis.bench import Projection, Result
 lazy from grainseek.analysis.bench_plot import plot_bench
 lazy from grainseek.images.drawings import check_output
-lazy from grainseek_store.layout import is_index
+lazy from grainseek.index import is_index
 
 
 def bench(

@@ -1,19 +1,12 @@
 """`classify`."""
 
 from dataclasses import asdict
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from grainseek.cli.arguments import (
-    AnyRotation,
-    AnyScale,
-    IndexPath,
-    Json,
-    Refine,
-    numbers,
-    open_index,
-)
+from grainseek.cli.arguments import Also, IndexPath, Json, Scheduler, open_several
+from grainseek.cli.options import with_search_options
 from grainseek.cli.output import print_json, print_table, progress_bar, say
 from grainseek.errors import ImageError
 lazy from grainseek.analysis import classify as analysis
@@ -21,6 +14,7 @@ lazy from grainseek.analysis.classify import Classification
 lazy from grainseek.runtime.threads import in_order
 
 
+@with_search_options()
 def classify(
     index: IndexPath,
     images: Annotated[list[str], typer.Argument(metavar="IMAGE...", help="The images to label.")],
@@ -29,19 +23,10 @@ def classify(
         str | None,
         typer.Option(metavar="KEY", help="Take labels from this metadata key, not folder names."),
     ] = None,
-    region: Annotated[
-        str | None, typer.Option(metavar="X,Y,W,H", help="Label this part of each image.")
-    ] = None,
-    under: Annotated[
-        list[str] | None, typer.Option(metavar="PATH", help="Only files in this folder vote.")
-    ] = None,
-    where: Annotated[
-        list[str] | None, typer.Option(metavar="KEY=VALUE", help="Only such images vote.")
-    ] = None,
-    min_score: Annotated[float, typer.Option(help="Neighbors that score less do not vote.")] = 0.0,
-    any_rotation: AnyRotation = False,
-    any_scale: AnyScale = False,
-    refine: Refine = False,
+    *,
+    options: dict[str, Any],
+    also: Also = None,
+    scheduler: Scheduler = None,
     json: Json = False,
 ) -> None:
     """Label images by a vote of their nearest neighbors.
@@ -51,28 +36,14 @@ def classify(
     grainseek classify stones.idx new/*.jpg --label finish
     """
 
-    box = numbers("--region", region)
-
     def answer(image: str) -> Classification | ImageError:
         try:
-            return analysis.classify(
-                opened,
-                image,
-                k,
-                label=label,
-                region=box,
-                any_rotation=any_rotation,
-                any_scale=any_scale,
-                under=under,
-                where=where,
-                min_score=min_score,
-                refine=refine,
-            )
+            return analysis.classify(opened, image, k, label=label, **options)
         except ImageError as error:
             return error
 
     rows, failed = [], False
-    with open_index(index) as opened, progress_bar() as progress:
+    with open_several([index, *(also or ())], scheduler) as opened, progress_bar() as progress:
         results = zip(images, in_order(answer, images), strict=True)
         for done, (image, result) in enumerate(results, 1):
             progress("classifying", done, len(images))

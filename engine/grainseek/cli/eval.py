@@ -7,8 +7,10 @@ from typing import Annotated, Any
 import typer
 
 from grainseek import methods
-from grainseek.cli.arguments import AnyRotation, AnyScale, Json, Refine, numbers
+from grainseek.cli.arguments import Json, numbers
+from grainseek.cli.options import with_search_options
 from grainseek.cli.output import announce_compiling, print_json, print_table, progress_bar, say
+from grainseek.query.request import CHOOSING
 lazy from grainseek.analysis import evaluate as analysis
 lazy from grainseek.analysis.curves import check_plot, draw_curves
 lazy from grainseek.analysis.evaluate import Evaluation
@@ -20,6 +22,7 @@ def _as_for_index(metavar: str) -> Any:
     return typer.Option(metavar=metavar, help="As for `index`.")
 
 
+@with_search_options(*CHOOSING)
 def evaluate(
     folder: Annotated[
         str, typer.Argument(metavar="FOLDER", help="Images, in one subfolder a class.")
@@ -28,10 +31,8 @@ def evaluate(
         list[str] | None,
         typer.Option(metavar="M", help="The method. Repeat it, or use commas, to compare several."),
     ] = None,
-    any_rotation: AnyRotation = False,
-    any_scale: AnyScale = False,
-    refine: Refine = False,
-    exact: Annotated[bool, typer.Option("--exact", help="Scan all, with no shortlist.")] = False,
+    *,
+    options: dict[str, Any],
     per_class: Annotated[bool, typer.Option("--per-class", help="Show each class's rate.")] = False,
     confusion: Annotated[
         bool, typer.Option("--confusion", help="Show the nearest neighbor's confusion matrix.")
@@ -63,15 +64,12 @@ def evaluate(
             result = analysis.evaluate(
                 folder,
                 name,
-                any_rotation=any_rotation,
-                any_scale=any_scale,
-                refine=refine,
-                exact=exact,
                 long_curve=bool(plot),
                 range=numbers("--range", range, float),
                 bands=numbers("--bands", bands),
                 crop=numbers("--crop", crop),
                 progress=progress,
+                **options,
             )
         for problem in () if results else result.skipped:
             say(f"Skipped {problem}")
@@ -90,7 +88,7 @@ def evaluate(
 
 def _show_summary(results: Sequence[Evaluation]) -> None:
     first = results[0]
-    flags = " ".join(_flag(name, value) for name, value in first.options.items() if value)
+    flags = " ".join(_flag(name, value) for name, value in first.options.items() if _is_set(value))
     print(f"{first.images:,} images in {first.classes:,} classes; options: {flags or 'none'}\n")
     header = "method", "retrieval rate", "with query", "nearest neighbor", "ms/image", "ms/search"
     rows = []
@@ -100,9 +98,14 @@ def _show_summary(results: Sequence[Evaluation]) -> None:
     print_table([header, *rows], right=range(1, len(header)))
 
 
+def _is_set(value: Any) -> bool:
+    return value is not None and value is not False  # a weight of 0 is set
+
+
 def _flag(name: str, value: Any) -> str:
     flag = f"--{name.replace('_', '-')}"
-    return flag if value is True else f"{flag} {','.join(f'{number:g}' for number in value)}"
+    shown = value if isinstance(value, tuple) else [value]
+    return flag if value is True else f"{flag} {','.join(f'{number:g}' for number in shown)}"
 
 
 def _show_classes(results: Sequence[Evaluation]) -> None:

@@ -5,31 +5,36 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from grainseek.methods.base import Method
+from grainseek.query.view import Query
+from grainseek.query.view import Rows as Rows
 from grainseek.runtime.arrays import Floats, Ids
 from grainseek.runtime.threads import batched
 from grainseek_jit import brief, inline
 from grainseek_store.snapshot import Snapshot
 
-Rows = tuple[Ids, Floats]  # and their distances
-
 _STEP = 1 << 13  # rows whose addresses are found, and read ahead, at once
 
 
-def scan(snapshot: Snapshot, method: Method, query: Floats, ids: Ids) -> Floats:
-    """Each row's least distance to the signatures of a query."""
+def scan(
+    snapshot: Snapshot, method: Method, query: Floats, ids: Ids, penalties: Floats | None = None
+) -> Floats:
+    """Each row's least distance to the signatures of a query, each times its penalty."""
     if len(ids) > _STEP:
-        return np.concatenate([scan(snapshot, method, query, some) for some in batched(ids, _STEP)])
-    least: Floats = method.metric.distances(query, snapshot.addresses(ids), least=True)[0]
+        steps = batched(ids, _STEP)
+        return np.concatenate([scan(snapshot, method, query, some, penalties) for some in steps])
+    each = method.metric.distances(query, snapshot.addresses(ids), least=penalties is None)
+    least: Floats = each[0] if penalties is None else (each * penalties[:, None]).min(axis=0)
     return least
 
 
 def scan_each(
-    snapshot: Snapshot, method: Method, queries: Sequence[Floats], ids: Ids
+    snapshot: Snapshot, method: Method, queries: Sequence[Query], ids: Ids
 ) -> Iterator[Floats]:
     """`scan` for several queries. Short scans are made in one call, so that threads overlap."""
-    if len(ids) <= _STEP and 1 < len(queries) == sum(map(len, queries)):
-        return iter(method.metric.distances(np.concatenate(queries), snapshot.addresses(ids)))
-    return (scan(snapshot, method, query, ids) for query in queries)
+    if len(ids) <= _STEP and 1 < len(queries) == sum([len(one.signatures) for one in queries]):
+        rows = np.concatenate([one.signatures for one in queries])
+        return iter(method.metric.distances(rows, snapshot.addresses(ids)))
+    return (scan(snapshot, method, one.signatures, ids, one.penalties) for one in queries)
 
 
 def best(ids: Ids, distances: Floats, n: int) -> Rows:

@@ -6,24 +6,25 @@ import numpy as np
 
 from grainseek.images import MIN_SIDE, Reading
 from grainseek.methods.base import addresses_of
-from grainseek.search.options import Options
-from grainseek.search.queries import from_images
-from grainseek.search.refine import refine
-from grainseek.search.searcher import Query, Searcher
+from grainseek.query.refine import refine
+from grainseek.query.request import Request, Signatures
+from grainseek.query.resolve import of_image
+from grainseek.query.select import answer
+from grainseek.search.local import Local
 from grainseek.search.shortlist import probing
 from grainseek.search.shortlist.space import Space
 from grainseek.tiling.tiles import rows_of
 from grainseek_store.rows import pack
 
 
-def warm(searcher: Searcher, writable: bool) -> None:
-    method, tile = searcher.method, searcher.settings.tile and MIN_SIDE
-    plain = replace(searcher.settings, reading=Reading(), tile=tile, stride=None, level=0)
+def warm(source: Local, writable: bool) -> None:
+    method, tile = source.method, source.settings.tile and MIN_SIDE
+    plain = replace(source.settings, reading=Reading(), tile=tile, stride=None, level=0)
     noise = np.random.default_rng(0).integers(256, size=(64, 64, 3), dtype=np.uint8)
     for pixels in (noise, noise / 256):  # a kernel is compiled for each type of sample
-        from_images(method, plain, pixels, any_scale=True)
+        of_image(method, plain, pixels, Request(any_scale=True))
         pixels[:24, :24] = 0  # a plain corner, for the kernels that find backdrops
-        rows = from_images(method, plain, pixels, any_rotation=True).signatures
+        rows = of_image(method, plain, pixels, Request(any_rotation=True)).signatures
         if writable:
             signatures, boxes = rows_of(method, plain, pixels)
             pack(0, signatures, np.zeros(len(signatures), np.int64), boxes)
@@ -34,5 +35,4 @@ def warm(searcher: Searcher, writable: bool) -> None:
     Space(rows[0], center, np.zeros((len(center), 16), np.float32)).points(method, rows)
     method.metric.distances_apart(rows[:1], addresses_of(rows), np.array([len(rows)]))
     probing.warm()
-    with searcher.generation.snapshot() as snapshot:
-        searcher.search(snapshot, Query(rows[:1]), Options())
+    source.read(answer, Request(sample=Signatures(rows[:1])))

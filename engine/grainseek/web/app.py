@@ -3,9 +3,8 @@
 import asyncio
 import json
 import re
-from collections.abc import AsyncIterator, Callable
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -42,12 +41,8 @@ def create_app(index: Index, policy: Policy = Policy()) -> FastAPI:  # noqa: B00
     workers = policy.workers or cores()
     slots = workers + (8 * workers if policy.queue is None else policy.queue)
     # A write may wait long for another process's. It must not keep a search thread meanwhile.
+    # The pools outlive a lifespan, which a host may run twice. Their threads end with the app.
     readers, writer = (ThreadPoolExecutor(n, "grainseek") for n in (workers, 1))
-
-    @asynccontextmanager
-    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        with readers, writer:
-            yield
 
     async def run[T](work: Callable[[], T], pool: ThreadPoolExecutor = readers) -> T:
         return await asyncio.get_running_loop().run_in_executor(pool, work)
@@ -64,7 +59,6 @@ def create_app(index: Index, policy: Policy = Policy()) -> FastAPI:  # noqa: B00
         description="Find the images, or places in images, whose surface looks like a sample.",
         docs_url=None,  # FastAPI's own pages load their scripts from other hosts
         redoc_url=None,
-        lifespan=lifespan,
         telemetry={"auto_configure": False},  # the server opens no connection of its own
         responses={"4XX": {"model": schema.Problem}, 503: {"model": schema.Problem}},
     )
@@ -94,7 +88,7 @@ def create_app(index: Index, policy: Policy = Policy()) -> FastAPI:  # noqa: B00
     async def info() -> Response:
         """What the index holds, and this server's limits."""
         limits = {"max_megabytes": policy.megabytes, "max_megapixels": policy.megapixels}
-        return Json({**await run(index.info), "writable": index.store.writable, **limits})
+        return Json({**await run(index.info), "writable": index.writable, **limits})
 
     @app.get("/api/images", response_model=schema.Page, **_takes(schema.Browse))
     async def list_images(request: Request) -> Response:
@@ -130,7 +124,7 @@ def create_app(index: Index, policy: Policy = Policy()) -> FastAPI:  # noqa: B00
         return _picture(await run(lambda: service.heat(index, asked, Uploads())))
 
     def check_writable() -> None:
-        if not index.store.writable:
+        if not index.writable:
             raise HTTPException(403, "this server is read-only. Start it with --writable.")
 
     @app.put("/api/images", status_code=204, **_takes(schema.Addition, upload=True))

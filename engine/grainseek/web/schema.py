@@ -8,7 +8,6 @@ from starlette.requests import Request
 
 from grainseek.errors import UsageError
 from grainseek.images import Box
-from grainseek.search.options import Options
 
 MOST_EXAMPLES = 16
 BOX = r"[0-9]{1,9}(?:,[0-9]{1,9}){3}"
@@ -69,9 +68,11 @@ class Search(Sample):
     min_score: float = Field(0.0, ge=0, le=1, description="Leave out hits that score less.")
     refine: bool = Field(False, description="Re-order the nearest by their mutual neighborhoods.")
     exact: bool = Field(False, description="Scan all, with no shortlist.")
-
-    def options(self) -> Options:
-        return Options(**{n: v for n, v in self if n in Options.__dataclass_fields__})
+    blend: bool = Field(False, description="Find what the examples have in common.")
+    color: float = Field(1.0, description="How much color counts; 0 ignores it.")
+    lightness: float = Field(1.0, description="How much lightness counts; 0 ignores it.")
+    places: bool = Field(False, description="The best places anywhere, none overlapping.")
+    offset: int = Field(0, ge=0, le=10_000, description="Skip this many hits.")
 
 
 class Heat(Sample):
@@ -116,6 +117,7 @@ class RankedHit(Listed):
     angle: float
     zoom: float
     mirrored: bool
+    part: Box | None
 
 
 class Hits(BaseModel):

@@ -1,4 +1,4 @@
-"""The routes' work, done on worker threads. Only here does a key become a path."""
+"""The routes' work, done on worker threads."""
 
 import io
 import os
@@ -8,26 +8,20 @@ from dataclasses import dataclass, fields
 from functools import lru_cache
 from typing import Any
 
-import numpy as np
 from PIL.Image import Image
 from starlette.exceptions import HTTPException
 
 from grainseek import images
 from grainseek.analysis.heatmap import heatmap
-from grainseek.build.moves import content_of
-from grainseek.errors import MissingKeyError, UsageError
+from grainseek.errors import UsageError
 from grainseek.images import Box, ImageInput, Reading
 from grainseek.images.decoding.quick import small_bytes
 from grainseek.images.plane import kept_box
 from grainseek.index import Index
-from grainseek.query.poses import Pose
-from grainseek.runtime.arrays import Floats
-from grainseek.search.options import Hit
-from grainseek.search.queries import from_images, from_records
-from grainseek.search.searcher import Query
+from grainseek.metadata.conditions import Filter
+from grainseek.query.hit import Hit
+from grainseek.query.request import Example, Request, Stored
 from grainseek.web.schema import BOX, Browse, Heat, Sample, Search, Thumbnail, box_of
-from grainseek_store.records import Record
-from grainseek_store.snapshot import Snapshot
 
 _TILE = re.compile(rf"(.+)#xywh=({BOX})", re.DOTALL)
 _MOST_HEAT_MEGAPIXELS = 50  # several seconds of one worker
@@ -71,56 +65,41 @@ class Rendered:
 
 
 def search(index: Index, asked: Search, uploads: Uploads) -> dict[str, Any]:
-    searcher = index.searcher
-    with searcher.generation.snapshot() as snapshot:
-        liked, unliked = ([_stored(snapshot, n) for n in ns] for ns in (asked.like, asked.unlike))
-        changed = asked.region, asked.any_rotation, asked.any_scale, uploads.like, uploads.unlike
-        if asked.key is not None and uploads.image is None and not any(changed):
-            query = Query(_stored(snapshot, asked.key))
-        else:
-            source, region = sample(snapshot, asked, uploads)
-            query = from_images(
-                searcher.method,
-                searcher.settings,
-                source,
-                region,
-                uploads.like,
-                uploads.unlike,
-                asked.any_rotation,
-                asked.any_scale,
-            )
-        if liked or unliked:
-            unliked += [] if query.unlike is None else [query.unlike]
-            query = Query(
-                np.concatenate([query.signatures, *liked]),
-                query.poses and query.poses + (Pose(),) * sum(map(len, liked)),
-                np.concatenate(unliked) if unliked else None,
-            )
-        hits = [
-            {
-                "rank": rank,
-                **{name: getattr(hit, name) for name in _HIT},
-                "file": _record(snapshot, hit.key).file is not None,
-            }
-            for rank, hit in enumerate(searcher.search(snapshot, query, asked.options()), 1)
-        ]
+    options = dict(asked)
+    del options["key"]
+    options |= {
+        "sample": _sample(index, asked, uploads),
+        "region": box_of(asked.region),
+        "like": [*uploads.like, *(_stored(index, name) for name in asked.like)],
+        "unlike": [*uploads.unlike, *(_stored(index, name) for name in asked.unlike)],
+        "under": asked.under or None,
+    }
+    found = index.answer(Request(**options))
+    files = index.files_among([hit.key for hit in found])
+    hits = [
+        {"rank": rank, **{name: getattr(hit, name) for name in _HIT}, "file": hit.key in files}
+        for rank, hit in enumerate(found, asked.offset + 1)
+    ]
     return {"hits": hits}
 
 
-def sample(snapshot: Snapshot, asked: Sample, uploads: Uploads) -> tuple[ImageInput, Box | None]:
-    """The pixels to search from."""
+def _sample(index: Index, asked: Sample, uploads: Uploads) -> Example:
     if (asked.key is None) == (uploads.image is None):
         raise UsageError("either send an image, or give the `key` of an indexed one")
-    if asked.key is None:
-        return uploads.required(), box_of(asked.region)
-    record, tile = _example(snapshot, asked.key)
-    return _path(record), box_of(asked.region) or tile
+    return uploads.required() if asked.key is None else _stored(index, asked.key)
+
+
+def _stored(index: Index, name: str) -> Stored:
+    if (tile := _TILE.fullmatch(name)) and name not in index:
+        return Stored(tile[1], box_of(tile[2]))
+    return Stored(name)
 
 
 def heat(index: Index, asked: Heat, uploads: Uploads) -> Rendered:
-    with index.store.generation.snapshot() as snapshot:
-        source, region = sample(snapshot, asked, uploads)
-        image = _path(_record(snapshot, asked.image))
+    source, region = _sample(index, asked, uploads), box_of(asked.region)
+    if isinstance(source, Stored):
+        region, source = region or source.tile, index.path_of(source.key)
+    image = index.path_of(asked.image)
     settings = index.settings
     with images.open_plane(image, settings.reading, settings.level) as plane:
         if plane.width * plane.height > _MOST_HEAT_MEGAPIXELS * 1e6:
@@ -143,24 +122,15 @@ def heat(index: Index, asked: Heat, uploads: Uploads) -> Rendered:
 
 
 def browse(index: Index, asked: Browse) -> dict[str, Any]:
-    with index.store.generation.snapshot() as snapshot:
-        records, row, alive = list[Record](), asked.start, snapshot.alive
-        while row < snapshot.counts.rows and len(records) <= asked.limit:
-            row += 0 if alive is None else int(alive[row:].argmax())
-            if alive is not None and not alive[row]:
-                break
-            records.append(snapshot.record(int(snapshot.places(np.array([row]))[0, 0])))
-            row = records[-1].first + records[-1].count
+    records = index.survey().images(Filter.of(None, None), asked.start, asked.limit + 1)
     shown, more = records[: asked.limit], records[asked.limit :]
     listed = [{"key": r.key, "meta": r.meta, "file": r.file is not None} for r in shown]
     return {"images": listed, "next": more[0].first if more else None}
 
 
 def thumbnail(index: Index, asked: Thumbnail) -> Rendered:
-    with index.store.generation.snapshot() as snapshot:
-        record = _record(snapshot, asked.key)
-    reading = index.settings.reading
-    return _remembered(_path(record), record.file, reading, asked.side, box_of(asked.box))
+    path, reading = index.path_of(asked.key), index.settings.reading
+    return _remembered(path, os.stat(path).st_ctime_ns, reading, asked.side, box_of(asked.box))
 
 
 def render(source: ImageInput, reading: Reading, side: int, box: Box | None = None) -> Rendered:
@@ -177,42 +147,3 @@ def encoded(image: Image, box: Box) -> Rendered:
 @lru_cache(256)
 def _remembered(path: str, _: object, reading: Reading, side: int, box: Box | None) -> Rendered:
     return render(path, reading, side, box)
-
-
-def _record(snapshot: Snapshot, key: str) -> Record:
-    if (record := snapshot.find(key)) is None:
-        raise MissingKeyError(f"no image has the key {key!r}")
-    return record
-
-
-def _example(snapshot: Snapshot, name: str) -> tuple[Record, Box | None]:
-    if (tile := _TILE.fullmatch(name)) and snapshot.find(name) is None:
-        return _record(snapshot, tile[1]), box_of(tile[2])
-    return _record(snapshot, name), None
-
-
-def _stored(snapshot: Snapshot, name: str) -> Floats:
-    record, tile = _example(snapshot, name)
-    if tile is None:
-        return from_records(snapshot, [record], ()).signatures
-    ids = np.arange(record.first, record.first + record.count)
-    ids = ids[(snapshot.places(ids)[:, 1:] == tile).all(axis=1)]
-    if not len(ids):
-        raise MissingKeyError(f"{record.key}: has no tile at {','.join(map(str, tile))}")
-    return snapshot.signatures(ids)
-
-
-def _path(record: Record) -> str:
-    """The file that was indexed, and not whatever has taken its name since."""
-    if record.file is None:
-        raise MissingKeyError(f"{record.key}: added without a file, so its pixels are not kept")
-    try:
-        now = os.stat(record.key)
-        same = now.st_size == record.file.size and (
-            now.st_mtime_ns == record.file.mtime_ns or content_of(record.key) == record.file.content
-        )
-    except OSError as error:
-        raise MissingKeyError(f"{record.key}: {error.strerror}") from None
-    if not same:
-        raise MissingKeyError(f"{record.key}: changed since it was indexed. Index it again.")
-    return record.key

@@ -36,6 +36,6 @@ for (const [path, methods] of Object.entries(spec.paths)) {
     section(method.toUpperCase(), path, text, parameters.map((p) => row(p.name, p.schema, p.required)));
   }
 }
-for (const [name, { description, properties }] of Object.entries(spec.components.schemas)) {
+for (const [name, { description, properties = {} }] of Object.entries(spec.components.schemas)) {
   section("type", name, description, Object.entries(properties).map((field) => row(...field)));
 }

@@ -1,4 +1,4 @@
-"""Where the indexes of a `Shards` are open: in this process, or each on a Dask worker."""
+"""Several indexes as one source, each of them open on a Dask worker."""
 
 import secrets
 import time
@@ -9,39 +9,28 @@ from pathlib import Path
 from typing import Any
 
 from grainseek.errors import GrainseekError, ShardError, UsageError
-from grainseek.index import Index, PathLike
 from grainseek.runtime.scheduler import connect
-from grainseek.runtime.threads import cores, in_order
+from grainseek.search.local import Follower
+from grainseek.search.several import Several
 from grainseek_store import layout
 from grainseek_store.store import Store
 
-_held: dict[tuple[str, str], Index] = {}  # on a worker, by client and path
+_held: dict[tuple[str, str], Follower] = {}  # on a worker, by client and path
 
 
-class Local:
-    def __init__(self, given: Sequence[PathLike | Index]) -> None:
-        self._indexes = [one if isinstance(one, Index) else Index.open(one) for one in given]
-        self._own = [a for a, b in zip(self._indexes, given, strict=True) if a is not b]
-        self.names = [str(index.path) for index in self._indexes]
-
-    def close(self) -> None:
-        for index in self._own:
-            index.close()
-
-    def ask[T](self, question: Callable[..., T], *args: Any, long: bool = False) -> list[T]:
-        """Each shard's answer. Threads repay their cost only if the work is `long`."""
-        workers = min(cores(), len(self._indexes)) if long else 1
-        return list(in_order(lambda one: question(one.searcher, *args), self._indexes, workers))
-
-
-class Remote:
+class Remote(Several):
     def __init__(self, paths: Sequence[str], scheduler: Any, timeout: float) -> None:
-        self.names, self._timeout, self._me = list(paths), timeout, secrets.token_hex(8)
+        self.names, self._timeout, self._me = paths, timeout, secrets.token_hex(8)
         self._own = isinstance(scheduler, str)
         self._client = connect(scheduler, timeout) if self._own else scheduler
         self._workers: list[str] | None = None
+        try:
+            self.common = self.survey()
+        except BaseException:
+            self.close()
+            raise
 
-    def ask[T](self, question: Callable[..., T], *args: Any, long: bool = False) -> list[T]:
+    def ask[T](self, question: Callable[..., T], /, *args: object, long: bool = False) -> list[T]:
         workers = self._workers = self._workers or self._place()
         pinned = {"pure": False, "allow_other_workers": False}
         futures = [
@@ -107,8 +96,8 @@ class _Opaque:
 
 def _ask[T](client: str, path: str, question: Callable[..., T], given: _Opaque) -> T:
     if (client, path) not in _held:
-        _held[client, path] = Index.open(path)
-    return question(_held[client, path].searcher, *given.args)
+        _held[client, path] = Follower(Store(path))
+    return _held[client, path].current().read(question, *given.args)
 
 
 def _identities(paths: Sequence[str]) -> list[str | None]:

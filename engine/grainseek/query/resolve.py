@@ -1,0 +1,106 @@
+"""From a request's examples, which are images, keys or signatures, to queries."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from grainseek.errors import MissingKeyError, UsageError
+from grainseek.images import Box, ImageInput
+from grainseek.methods.base import Method
+from grainseek.query import keys
+from grainseek.query.poses import Pose, variants
+from grainseek.query.request import Example, Request, Signatures, Stored
+from grainseek.query.view import Query, View
+from grainseek.runtime.arrays import Floats
+from grainseek.settings import Settings
+
+AS_IT_IS = Pose()
+
+
+def resolve(view: View, request: Request) -> list[Query]:
+    sample = request.sample
+    needs_pixels = request.region or request.any_rotation or request.any_scale
+    if isinstance(sample, Signatures):
+        if needs_pixels:
+            raise UsageError("region, any_rotation and any_scale need an image, not signatures")
+        rows = view.method.checked(sample.rows)
+        queries = [Query(rows[i : i + 1]) for i in range(len(rows))]
+    elif isinstance(sample, Stored) and needs_pixels:
+        path = keys.path_of(*keys.require(view, [sample.key]))
+        queries = [
+            of_image(view.method, view.settings, path, request, request.region or sample.tile)
+        ]
+    elif sample is None:
+        raise UsageError("give an image to search for")
+    else:
+        queries = [_of_example(view, sample, request, request.region)]
+    if liked := [_of_example(view, example, request) for example in request.like]:
+        queries = [(_blended if request.blend else _joined)([one, *liked]) for one in queries]
+    if request.unlike:
+        unliked = _joined([_of_example(view, example, request) for example in request.unlike])
+        for query in queries:
+            query.unlike = unliked
+    return queries
+
+
+def of_image(
+    method: Method,
+    settings: Settings,
+    image: ImageInput,
+    request: Request,
+    region: Box | None = None,
+) -> Query:
+    """An image in every pose that the request and the index call for."""
+    posed = variants(
+        method,
+        image,
+        settings.reading,
+        region=region,
+        any_rotation=request.any_rotation,
+        any_scale=request.any_scale,
+        tile=settings.tile,
+        level=settings.level,
+    )
+    return _posed(posed.signatures, posed.poses)
+
+
+def _of_example(view: View, example: Example, request: Request, region: Box | None = None) -> Query:
+    if not isinstance(example, Stored):
+        return of_image(view.method, view.settings, example, request, region)
+    (rows,) = view.signatures_of([example])
+    if not len(rows):
+        (record,) = keys.require(view, [example.key])
+        (rows,) = view.signatures_of([Stored(record.key, example.tile)])
+    if not len(rows):
+        raise MissingKeyError(f"{example.key}: has no tile at {example.tile}")
+    return Query(rows)
+
+
+def _posed(signatures: Floats, poses: tuple[Pose, ...]) -> Query:
+    penalties = [pose.penalty for pose in poses]
+    return Query(signatures, poses, np.array(penalties, np.float32) if max(penalties) > 1 else None)
+
+
+def _joined(queries: Sequence[Query]) -> Query:
+    """Whichever is nearest counts. A hit's `part` is only ever of the first, the sample."""
+    first, *others = (one.poses or (AS_IT_IS,) * len(one.signatures) for one in queries)
+    poses = (*first, *(replace(pose, part=None) for some in others for pose in some))
+    return _posed(np.concatenate([one.signatures for one in queries]), poses)
+
+
+def _blended(queries: Sequence[Query]) -> Query:
+    """The mean of the examples, in each pose of the first. What only one of them has fades."""
+
+    def posed_like(query: Query, pose: Pose) -> Floats:
+        if query.poses is None:
+            return np.asarray(query.signatures.mean(axis=0))
+        turns = [(own.angle, own.zoom, own.mirrored) for own in query.poses]
+        turn = pose.angle, pose.zoom, pose.mirrored
+        return np.asarray(query.signatures[turns.index(turn) if turn in turns else 0])
+
+    first, *others = queries
+    poses = first.poses or (AS_IT_IS,)
+    own = first.signatures if first.poses else first.signatures.mean(axis=0, keepdims=True)
+    total = own + np.array([sum(posed_like(other, pose) for other in others) for pose in poses])
+    return _posed(total / np.float32(len(queries)), poses)

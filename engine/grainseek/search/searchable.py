@@ -1,0 +1,117 @@
+"""What `Index` and `Shards` share: every call that only reads, over any source."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from typing import Any, Self, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from grainseek.errors import UsageError
+from grainseek.images import ImageInput
+from grainseek.methods.base import Method
+from grainseek.query import checks, keys, select
+from grainseek.query.hit import Hit
+from grainseek.query.request import Options, Request, Signatures, Stored
+from grainseek.runtime.threads import batched, cores, in_order
+from grainseek.search.local import LocalView
+from grainseek.search.source import Source
+from grainseek.settings import Settings
+from grainseek_store.records import Record
+
+_BATCH = 64  # queries that are worth ranking together
+
+
+class Searchable(ABC):
+    @property
+    @abstractmethod
+    def source(self) -> Source: ...
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @property
+    def method(self) -> Method:
+        """The method, with the weights that the index holds."""
+        return self.source.method
+
+    @property
+    def settings(self) -> Settings:
+        return self.source.settings
+
+    def search(self, image: ImageInput, k: int = 10, **options: Unpack[Options]) -> list[Hit]:
+        """The k images, or places, whose surface is nearest to that of `image`."""
+        return self.answer(Request(sample=image, k=k, **options))
+
+    def search_key(self, key: str, k: int = 10, **options: Unpack[Options]) -> list[Hit]:
+        """Search from stored signatures, with no image. `like` and `unlike` are more keys."""
+        sample = Stored(checks.text("key", key))
+        return self.answer(Request(sample=sample, k=k, **_by_key(options)))
+
+    def search_signatures(
+        self, signatures: ArrayLike, k: int = 10, **options: Unpack[Options]
+    ) -> list[list[Hit]]:
+        """One list of hits a signature. A batch uses every core. `like` and `unlike` are keys."""
+        is_table = isinstance(signatures, np.ndarray) and signatures.ndim == 2
+        rows = np.asarray(signatures) if is_table else self.method.checked(signatures)
+        request = Request(sample=Signatures(rows), k=k, **_by_key(options))
+        if len(rows) < 2:
+            return self.source.read(select.answer, request)
+        step = min(_BATCH, 1 + len(rows) // (2 * cores()))
+        parts = (request.but(sample=Signatures(some)) for some in batched(rows, step))
+        answers = in_order(lambda part: self.source.read(select.answer, part), parts)
+        return [hits for part in answers for hits in part]
+
+    def answer(self, request: Request) -> list[Hit]:
+        """The hits for a request with one sample."""
+        return self.source.read(select.answer, request)[0]
+
+    def __len__(self) -> int:
+        """The number of images."""
+        return sum(self.source.ask(_images))
+
+    def __contains__(self, key: object) -> bool:
+        try:
+            return self._record(key) is not None
+        except UsageError:
+            return False
+
+    def key_of(self, name: str) -> str:
+        """The key for a name: itself, or for a synced file, any spelling of its path."""
+        return record.key if (record := self._record(name)) else checks.text("key", name)
+
+    def is_file(self, key: str) -> bool:
+        """Whether the key is a synced file's path. Any other key is only a name: never open it."""
+        return bool(self.files_among([key]))
+
+    def files_among(self, names: Iterable[str]) -> set[str]:
+        found = self.source.read(keys.find, checks.texts("key", names))
+        return {name for name, record in found.items() if record.file}
+
+    def path_of(self, key: str) -> str:
+        """An indexed file's path, if it still holds what was indexed."""
+        return keys.path_of(*self.source.read(keys.require, [checks.text("key", key)]))
+
+    def meta(self, key: str) -> dict[str, Any]:
+        return self.source.read(keys.require, [checks.text("key", key)])[0].meta
+
+    def _record(self, name: object) -> Record | None:
+        return next(iter(self.source.read(keys.find, [checks.text("key", name)]).values()), None)
+
+
+def _images(view: LocalView) -> int:
+    return view.snapshot.counts.images
+
+
+def _by_key(options: Options) -> dict[str, Any]:
+    given: dict[str, Any] = dict(options)
+    for name in ("like", "unlike"):
+        if given.get(name) is not None:
+            given[name] = [*map(Stored, checks.texts(name, given[name]))]
+    return given
