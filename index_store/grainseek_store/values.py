@@ -1,11 +1,12 @@
 """An image's metadata as bytes: JSON, then what its sheet cells stand for, if it has any."""
 
 import json
+from collections.abc import Callable
 from typing import Any, Self
 
 type Meta = dict[str, Any]
 
-_read = json.JSONDecoder().raw_decode
+_read: Callable[..., tuple[Meta, int]] = json.JSONDecoder().raw_decode
 _write = json.JSONEncoder(separators=(",", ":")).encode
 
 
@@ -35,7 +36,6 @@ def encode(meta: Meta) -> bytes:
 def decode(stored: bytes) -> Meta:
     if not stored:
         return {}
-    meta: Meta
     meta, end = _read(text := stored.decode())
     if end < len(text):
         for field, meaning in _read(text, end)[0].items():

@@ -1,1 +1,1 @@
-"""Users' fields: spreadsheets to read them from, and filters on them."""
+"""Users' fields: their values, and filters on them."""
