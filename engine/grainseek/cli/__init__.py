@@ -1,9 +1,10 @@
 """The command line: argument parsing and presentation, and no logic.
 
-Commands import what they need when they run, so that `--help` loads no numerical library.
+Commands import lazily, so that `--help` loads no numerical library.
 """
 
 import gc
+import io
 import os
 import sys
 
@@ -18,6 +19,8 @@ def main() -> None:
     gc.set_threshold(200_000)
     # Our own threads fill the cores; a BLAS that spins up more only competes with them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name that its encoding lacks is spelled out
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="grainseek")
     except GrainseekError as error:

@@ -23,6 +23,7 @@ Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Let Dask workers hold the indexes.")
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON Lines.")]
+Csv = Annotated[bool, typer.Option("--csv", help="Print CSV, safe to open in a spreadsheet.")]
 Sheet = Annotated[
     str | None, typer.Option(metavar="OUT.png", help="Also draw the results on a contact sheet.")
 ]

@@ -6,12 +6,12 @@ from typing import Annotated, Any
 
 import typer
 
-from grainseek.cli.arguments import Json, numbers
+from grainseek.cli.arguments import Csv, Json, numbers
 from grainseek.cli.output import (
     announce_compiling,
-    print_json,
     print_table,
     progress_bar,
+    records,
     say,
     size_text,
 )
@@ -44,6 +44,7 @@ def bench(
     ] = None,
     plot: Annotated[str | None, typer.Option(metavar="OUT.png", help="Draw the curves.")] = None,
     json: Json = False,
+    csv: Csv = False,
 ) -> None:
     """Test how search scales on this machine and these images.
 
@@ -73,14 +74,15 @@ def bench(
             )
             results = list(runs)
     estimate = scale.project(results[-1], project) if project else None
-    if json:
-        for result in results:
-            flat = asdict(result)
-            print_json({**flat.pop("search"), **flat})
-        if estimate:
-            print_json({"estimate": True, **asdict(estimate)})
-    else:
-        _show(results, estimate)
+    with records(json, csv) as emit:
+        if emit:
+            for result in results:
+                flat = asdict(result)
+                emit({**flat.pop("search"), **flat})
+            if estimate:
+                emit({"estimate": True, **asdict(estimate)})
+        else:
+            _show(results, estimate)
     if plot:
         plot_bench(results, plot)
 

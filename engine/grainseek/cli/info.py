@@ -1,21 +1,21 @@
 """`info`."""
 
-from grainseek.cli.arguments import IndexPath, Json, open_index
-from grainseek.cli.output import print_json, print_table, size_text
+from grainseek.cli.arguments import Csv, IndexPath, Json, open_index
+from grainseek.cli.output import print_table, records, size_text
 
 
-def info(index: IndexPath, json: Json = False) -> None:
+def info(index: IndexPath, json: Json = False, csv: Csv = False) -> None:
     """Show what an index holds and how it is searched.
 
     \b
     grainseek info stones.idx
     """
-    with open_index(index) as opened:
+    with records(json, csv) as emit, open_index(index) as opened:
         facts = opened.info()
-    if json:
-        print_json(facts)
-    else:
-        print_table(_row(name, value) for name, value in facts.items() if value is not None)
+        if emit:
+            emit(facts)
+        else:
+            print_table(_row(name, value) for name, value in facts.items() if value is not None)
 
 
 def _row(name: str, value: object) -> tuple[str, object]:

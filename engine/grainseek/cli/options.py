@@ -31,6 +31,7 @@ def _group(
     lightness: Annotated[float, _value("W", "How much lightness counts; 0 ignores it.")] = 1.0,
     under: Under = None,
     where: Where = None,
+    within: Annotated[list[str] | None, _value("KEY", "Only in this image. Repeatable.")] = None,
     exclude: Annotated[list[str] | None, _value("KEY", "Leave this out. Repeatable.")] = None,
     group_by: Annotated[str | None, _value("image|none|KEY", "What appears only once.")] = None,
     places: Annotated[bool, _flag("places", "The best places anywhere, none overlapping.")] = False,

@@ -3,14 +3,16 @@
 import json
 import sys
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 lazy from numba.core import event
 lazy from tqdm import tqdm
 
+from grainseek.errors import UsageError
 from grainseek.runtime.progress import Progress
+lazy from grainseek.analysis.tables import as_csv
 
 _PATIENCE = 1.0  # seconds before work counts as long
 
@@ -30,6 +32,22 @@ def say(message: str) -> None:
 
 def print_json(result: Mapping[str, Any]) -> None:
     print(json.dumps(result))
+
+
+@contextmanager
+def records(json: bool, csv: bool) -> Iterator[Callable[[Mapping[str, Any]], None] | None]:
+    """What prints a command's rows for other programs, or None if a person is to read them.
+
+    CSV waits for the last row, since any row may add a column.
+    """
+    if json and csv:
+        raise UsageError("give --json or --csv, not both")
+    rows: list[Mapping[str, Any]] = []
+    yield print_json if json else rows.append if csv else None
+    if rows and sys.stdout.isatty():
+        print(*map(safe, as_csv(rows).lstrip("\ufeff").rstrip("\n").split("\n")), sep="\n")
+    elif rows:
+        sys.stdout.buffer.write(as_csv(rows).encode())
 
 
 def print_table(rows: Iterable[Sequence[object]], right: Sequence[int] = ()) -> None:

@@ -1,13 +1,14 @@
 """`search`."""
 
+from collections.abc import Callable
 from dataclasses import asdict
 from typing import Annotated, Any
 
 import typer
 
-from grainseek.cli.arguments import Also, IndexPath, Json, Scheduler, Sheet, open_several
+from grainseek.cli.arguments import Also, Csv, IndexPath, Json, Scheduler, Sheet, open_several
 from grainseek.cli.options import with_search_options
-from grainseek.cli.output import print_json, print_table, safe, say
+from grainseek.cli.output import print_table, records, safe, say
 from grainseek.errors import ImageError, UsageError
 from grainseek.query.hit import Hit
 from grainseek.query.request import Request, Stored
@@ -34,6 +35,7 @@ def search(
     scheduler: Scheduler = None,
     sheet: Sheet = None,
     json: Json = False,
+    csv: Csv = False,
 ) -> None:
     """Find the images whose surface looks like a sample's.
 
@@ -59,7 +61,7 @@ def search(
             return error
 
     queries, answered, failed = images or keys, [], False
-    with open_several([index, *(also or ())], scheduler) as opened:
+    with open_several([index, *(also or ())], scheduler) as opened, records(json, csv) as emit:
         results = in_order(answer, queries, workers=1 if len(queries) == 1 else None)
         for query, hits in zip(queries, results, strict=True):
             if isinstance(hits, ImageError):
@@ -67,7 +69,7 @@ def search(
                 failed = True
                 continue
             if hits:
-                _show(query, hits, request.offset + 1, json, titled=len(queries) > 1)
+                _show(query, hits, request.offset + 1, emit, titled=len(queries) > 1)
             else:
                 among = " among the images that pass the filters" * bool(
                     options["under"] or options["where"]
@@ -81,10 +83,12 @@ def search(
         raise typer.Exit(1)
 
 
-def _show(query: str, hits: list[Hit], first: int, json: bool, titled: bool) -> None:
-    if json:
+def _show(
+    query: str, hits: list[Hit], first: int, emit: Callable[..., None] | None, titled: bool
+) -> None:
+    if emit:
         for rank, hit in enumerate(hits, first):
-            print_json({"query": query, "rank": rank, **asdict(hit)})
+            emit({"query": query, "rank": rank, **asdict(hit)})
     else:
         if titled:
             print(f"{safe(query)}:")

@@ -12,7 +12,7 @@ lazy from grainseek.images import Box, ImageInput
 
 # The options that choose examples or hits. The rest say how to compare, and `eval` takes them too.
 CHOOSING = (
-    *("region", "like", "unlike", "blend", "under", "where", "exclude"),
+    *("region", "like", "unlike", "blend", "under", "where", "within", "exclude"),
     *("group_by", "places", "min_score", "offset"),
 )
 
@@ -51,6 +51,7 @@ class Options(TypedDict, total=False):
     lightness: float
     under: Under | None
     where: Where | None
+    within: str | Iterable[Any] | None
     exclude: str | Iterable[Any] | None
     group_by: str | None
     places: bool
@@ -85,6 +86,8 @@ class Request:
     # Where to look
     filter: Filter = _option(Filter.of(None, None))
     """Made from `under` and `where`."""
+    within: tuple[str, ...] | None = _option(None, checks.texts)
+    """The keys of the only images to look in."""
     exclude: tuple[str, ...] = _option((), checks.texts)
     exact: bool = _option(False, checks.flag)
     """Scan every row, with no shortlist."""

@@ -20,6 +20,8 @@ AS_IT_IS = Pose()
 
 def resolve(view: View, request: Request) -> list[Query]:
     sample = request.sample
+    if request.within:
+        keys.require(view, request.within)
     needs_pixels = request.region or request.any_rotation or request.any_scale
     if isinstance(sample, Signatures):
         if needs_pixels:

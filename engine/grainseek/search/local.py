@@ -106,9 +106,19 @@ class LocalView:
             ids = ids[(self.snapshot.places(ids)[:, 1:] == example.tile).all(axis=1)]
         return self.snapshot.signatures(ids)
 
+    def _within(self, allowed: filters.Allowed, names: Sequence[str]) -> filters.Allowed:
+        mask, images = np.zeros(self.snapshot.counts.rows, np.bool_), set()
+        for record in keys.find(self, names).values():
+            if allowed.mask is None or allowed.mask[record.first]:
+                mask[record.first : record.first + record.count] = True
+                images.add(record.first)
+        return filters.Allowed(mask, int(np.count_nonzero(mask)), len(images) == 1)
+
     def rank(self, queries: Sequence[Query], request: Request, first: int) -> Ranked:
         snapshot, method = self.snapshot, weighted(self.method, request)
         allowed = filters.allowed(snapshot, request.filter)
+        if request.within is not None:
+            allowed = self._within(allowed, request.within)
         excluded = [*keys.find(self, request.exclude).values()] if request.exclude else []
         lookup = None if request.exact else self.lookup
         first += sum([record.count for record in excluded])

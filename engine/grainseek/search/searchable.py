@@ -76,6 +76,11 @@ class Searchable(ABC):
         """The number of images."""
         return sum(self.source.ask(_images))
 
+    @property
+    def stamp(self) -> str:
+        """Text that changes with every commit."""
+        return ".".join(self.source.ask(_stamp))
+
     def __contains__(self, key: object) -> bool:
         try:
             return self._record(key) is not None
@@ -107,6 +112,10 @@ class Searchable(ABC):
 
 def _images(view: LocalView) -> int:
     return view.snapshot.counts.images
+
+
+def _stamp(view: LocalView) -> str:
+    return f"{view.source.generation.id}-{view.snapshot.txn.id()}"
 
 
 def _by_key(options: Options) -> dict[str, Any]:

@@ -202,9 +202,12 @@ class _JointView:
 
     def rank(self, queries: Sequence[Query], request: Request, first: int) -> Ranked:
         # A relative path is read here, since a worker has another working directory.
-        excluded = keys.find(self, request.exclude).values() if request.exclude else ()
-        examples = dict.fromkeys(("sample", "like", "unlike", "offset", "min_score", "refine"))
-        plain = request.but(k=first, exclude=[record.key for record in excluded], **examples)
+        named = {
+            option: names and [record.key for record in keys.find(self, names).values()]
+            for option, names in (("within", request.within), ("exclude", request.exclude))
+        }
+        done_here = dict.fromkeys(("sample", "like", "unlike", "offset", "min_score", "refine"))
+        plain = request.but(k=first, **named, **done_here)
         whole = request.refine or any(query.poses for query in queries)
         asked = self._common.fingerprint, queries, plain, whole
         shares = self._source.ask(_share, *asked, long=request.exact)
