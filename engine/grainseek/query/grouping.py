@@ -1,6 +1,5 @@
 """Which of the nearest rows to show, so that one image, place or product appears once."""
 
-import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -8,6 +7,7 @@ from itertools import islice
 from grainseek.query.request import Request
 from grainseek.query.view import Ranked, Table
 from grainseek.runtime.arrays import Ids
+from grainseek_store.measures import value_text
 
 PLACE = sentinel("PLACE")  # a grouping by boxes that do not overlap
 
@@ -35,7 +35,7 @@ def _new_values(table: Table, places: Sequence[Sequence[int]], by: str) -> Itera
             continue
         images.add(image)
         if by != "image" and (value := table.labels([image])[0][1].get(by)) not in (None, ""):
-            if (text := json.dumps(value, sort_keys=True)) in values:
+            if (text := value_text(value)) in values:
                 continue
             values.add(text)
         yield position

@@ -1,7 +1,8 @@
 """What `Index` and `Shards` share: every call that only reads, over any source."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Callable, Iterable
 from typing import Any, Self, Unpack
 
 import numpy as np
@@ -9,6 +10,8 @@ from numpy.typing import ArrayLike
 
 from grainseek.errors import UsageError
 from grainseek.images import ImageInput
+from grainseek.metadata import fields
+from grainseek.metadata.conditions import Filter, Where
 from grainseek.methods.base import Method
 from grainseek.query import checks, keys, select
 from grainseek.query.hit import Hit
@@ -18,6 +21,7 @@ from grainseek.search.local import LocalView
 from grainseek.search.source import Source
 from grainseek.settings import Settings
 from grainseek_store.records import Record
+from grainseek_store.snapshot import Snapshot
 
 _BATCH = 64  # queries that are worth ranking together
 
@@ -106,8 +110,31 @@ class Searchable(ABC):
     def meta(self, key: str) -> dict[str, Any]:
         return self.source.read(keys.require, [checks.text("key", key)])[0].meta
 
+    def fields(self) -> dict[str, fields.Field]:
+        """What there is to filter on: each metadata field's kind, common values and range."""
+        return fields.combined(self.source.ask(_of_snapshot, fields.fields))
+
+    def folders(self) -> dict[str, int]:
+        """Each folder that directly holds indexed files, with their number."""
+        counts = sum(map(Counter, self.source.ask(_of_snapshot, fields.folders)), Counter[str]())
+        return dict(sorted(counts.items()))
+
+    def unknown_fields(self, where: Where | None, group_by: str | None = None) -> list[str]:
+        """A message for each field that is asked for and that no image has. It may be a slip."""
+        asked = [condition.field for condition in Filter.of(None, where).conditions]
+        if group_by not in (None, "image", "none"):
+            asked.append(checks.text("group_by", group_by))
+        if not asked:
+            return []
+        known = {name for some in self.source.ask(_of_snapshot, fields.names) for name in some}
+        return [fields.no_such_field(n, known) for n in dict.fromkeys(asked) if n not in known]
+
     def _record(self, name: object) -> Record | None:
         return next(iter(self.source.read(keys.find, [checks.text("key", name)]).values()), None)
+
+
+def _of_snapshot[T](view: LocalView, question: Callable[[Snapshot], T]) -> T:
+    return question(view.snapshot)
 
 
 def _images(view: LocalView) -> int:
