@@ -1,14 +1,14 @@
 """Where a texture occurs in an image: each overlapping tile's similarity to a sample."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 lazy from PIL import Image
 
 from grainseek import methods
+from grainseek.analysis import glow
+from grainseek.analysis.grid import Grid
 from grainseek.errors import UsageError
 from grainseek.images import (
     MIN_SIDE,
@@ -25,69 +25,60 @@ from grainseek.images.picture import AS_IS, Box
 from grainseek.images.plane import level_zoom
 from grainseek.methods.base import Method
 from grainseek.query.poses import variants
+from grainseek.query.request import Request
 from grainseek.runtime.arrays import Floats
 from grainseek.runtime.progress import Progress, silent
 from grainseek.runtime.threads import in_order
 from grainseek.settings import Settings
 from grainseek.tiling.tiles import Tiles, blocks_of, describe_block
+lazy from grainseek.index import Index
 
 SIDE = 4096  # of an overlay, at most
 _DENSE = 20_000  # tiles, up to which they overlap by three quarters
 _LARGEST_SAMPLE = 1024  # pixels a side; of a larger one, the middle is used
 _HALFWAY = 3.0  # times the distance of the sample's own tiles, where similarity is 0.5
-_GLOW = np.array([(0, 8, 10, 40), (0.5, 190, 40, 60), (0.8, 250, 140, 20), (1, 255, 235, 90)])
 
 
 @dataclass(frozen=True, eq=False)
 class Heatmap:
-    """A grid of tiles. Lengths and places are in the pixels of the upright original."""
+    """A value for each tile of a grid. Places are in the pixels of the upright original."""
 
     distances: Floats
     """(rows, columns), exact; NaN for a blank tile."""
     similarity: Floats
-    """(rows, columns), from 0 to 1, where the sample's own tiles score nearly 1."""
-    xs: NDArray[np.int64]
-    """The left edge of each column."""
-    ys: NDArray[np.int64]
-    tile: tuple[int, int]
-    size: tuple[int, int]
-    image: ImageInput
+    """(rows, columns), from 0 to 1, where 0.5 or more is a match; 0 for a blank tile."""
+    grid: Grid
+    image: ImageInput | None
+    """None for an image that an index holds without its file."""
     reading: Reading
+
+    xs = property(lambda self: self.grid.xs)
+    ys = property(lambda self: self.grid.ys)
+    tile = property(lambda self: self.grid.tile)
+    size = property(lambda self: self.grid.size)
 
     @property
     def best(self) -> Box:
         """The tile nearest to the sample."""
-        row, column = divmod(int(np.nan_to_num(self.distances, nan=np.inf).argmin()), len(self.xs))
-        return int(self.xs[column]), int(self.ys[row]), *self.tile
+        return self.grid.box(int(np.nan_to_num(self.distances, nan=np.inf).argmin()))
 
-    def field(self, side: int = SIDE) -> Floats:
-        """The similarity at each pixel of the image, shrunk if need be to `side` pixels."""
-        shrink = max(1.0, max(self.size) / side)
-        values = self.similarity
-        for edges, extent, length in zip((self.xs, self.ys), self.tile, self.size, strict=True):
-            count = max(1, round(length / shrink))
-            centers = (np.arange(count) + 0.5) * length / count
-            at = np.interp(centers, edges + extent / 2, np.arange(len(edges)))
-            before, share = at.astype(int), (at % 1).astype(np.float32)
-            after = np.minimum(before + 1, len(edges) - 1)
-            values = (values[:, before] * (1 - share) + values[:, after] * share).T
-        return values
+    def field(self, side: int = SIDE, region: Box | None = None) -> Floats:
+        """The similarity at each pixel of the image or of a `region`, at most `side` a side."""
+        return self.grid.field(self.similarity, side, region)
 
-    def layer(self, side: int = SIDE) -> Image.Image:
+    def layer(self, side: int = SIDE, region: Box | None = None) -> Image.Image:
         """An RGBA image to stretch over the original: matches glow, and the rest is dimmed."""
-
-        levels = np.linspace(0, 1, 256)
-        colors = [np.interp(levels, _GLOW[:, 0], _GLOW[:, band]) for band in (1, 2, 3)]
-        palette = np.stack([*colors, 165 - 45 * levels], axis=1).astype(np.uint8)
-        return Image.fromarray(palette[np.rint(self.field(side) * 255).astype(np.uint8)])
+        return glow.glow(self.field(side, region))
 
     def overlay(self, side: int = SIDE) -> Image.Image:
-        """The image in gray under its `layer`, at its own size or shrunk to `side` pixels."""
-
-        layer = self.layer(side)
-        shown = read(self.image, replace(self.reading, crop=None), area=math.prod(layer.size))
-        gray = Image.fromarray(shown.rounded()).convert("L")
-        return Image.alpha_composite(gray.resize(layer.size).convert("RGBA"), layer).convert("RGB")
+        """The image in gray under its `layer`, with the color scale in a corner."""
+        field, shown = self.field(side), Image.new("L", (1, 1), 128)
+        if self.image is not None:
+            whole = read(self.image, replace(self.reading, crop=None), area=field.size)
+            shown = Image.fromarray(whole.rounded())
+        picture = glow.over(shown, glow.glow(field))
+        glow.add_scale(picture, field, "similarity", ("0", "0.5", "1"))
+        return picture
 
 
 def heatmap(
@@ -132,8 +123,25 @@ def heatmap(
             progress("Comparing", done, len(blocks))
     halfway = _HALFWAY * _own_distance(chosen, picture, query, tile)
     similarity = np.nan_to_num(1 / (1 + (distances / halfway).astype(np.float64) ** 4))
-    whole = size(image)
-    return Heatmap(distances, similarity.astype(np.float32), xs, ys, extent, whole, image, reading)
+    grid = Grid(xs, ys, extent, size(image))
+    return Heatmap(distances, similarity.astype(np.float32), grid, image, reading)
+
+
+def stored_heatmap(index: Index, key: str, request: Request) -> Heatmap:
+    """Compare a request's examples with the stored tiles of one image, whose pixels are not read.
+
+    A tile's similarity is the score that it would have as a hit.
+    """
+    settings = index.settings
+    if settings.tile is None:
+        raise UsageError(f"{index.path}: holds no tiles. Build an index with --tile.")
+    boxes, distances, scores = index.survey().compare(key, request)
+    image = index.path_of(key) if index.is_file(key) else None
+    right, bottom = (boxes[:, :2] + boxes[:, 2:]).max(axis=0).tolist()
+    step = int(boxes[0, 2:].max()) * (settings.stride or settings.tile // 2) / settings.tile
+    grid = Grid.around(boxes, size(image) if image else (right, bottom), step)
+    similarity = grid.table(boxes, scores, blank=0)
+    return Heatmap(grid.table(boxes, distances), similarity, grid, image, settings.reading)
 
 
 def _middle(picture: Picture) -> Picture:

@@ -10,14 +10,17 @@ from itertools import islice
 
 import numpy as np
 
+from grainseek.errors import UsageError
 from grainseek.metadata import filters
 from grainseek.metadata.conditions import Filter
-from grainseek.query import score, select
+from grainseek.query import keys, score, select
 from grainseek.query.hit import Hit
 from grainseek.query.request import Request
-from grainseek.query.view import Query, Rows
+from grainseek.query.resolve import resolve
+from grainseek.query.view import Query, Rows, weighted
 from grainseek.runtime.arrays import Floats, Ids
 from grainseek.search.local import Local, LocalView
+from grainseek.search.scan import scan
 from grainseek_store.records import Record as Record
 from grainseek_store.rows import Words
 
@@ -77,6 +80,22 @@ class Survey:
         asked = [one if isinstance(one, Query) else Query(one[None]) for one in queries]
         with self._view() as view:
             return select.select(view, asked, request)[1] if asked else []
+
+    def compare(self, key: str, request: Request) -> tuple[Ids, Floats, Floats]:
+        """The box of each of an image's tiles, and its distance and score in a search."""
+        with self._view() as view:
+            (record,), (query,) = keys.require(view, [key]), resolve(view, request)
+            ids = np.arange(record.first, record.first + record.count)
+            boxes = view.snapshot.places(ids)[:, 1:].astype(np.int64)
+            if not (tiles := boxes[:, 2] > 0).any():
+                raise UsageError(f"{key}: was added whole, with no tiles")
+            method, ids = weighted(view.method, request), ids[tiles]
+            distances = scan(view.snapshot, method, query.signatures, ids, query.penalties)
+            scores = np.array([*map(view.scale.score, distances.tolist())], np.float32)
+            if other := query.unlike:
+                unliked = scan(view.snapshot, method, other.signatures, ids, other.penalties)
+                scores[unliked <= distances] = 0
+            return boxes[tiles], distances, scores
 
     def glance(self, signatures: Floats, passing: Filter, n: int) -> list[Rows]:
         """Up to n near rows for each, with no set recall. Nothing, if there is no shortlist."""
