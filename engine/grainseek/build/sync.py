@@ -9,7 +9,8 @@ from grainseek.build.adding import add_files
 from grainseek.build.changes import Changes, absences, absent_folder, compare
 from grainseek.build.moves import apply_moves, find_moves, is_foreign
 from grainseek.build.report import Report
-from grainseek.build.sheets.spreadsheet import Sheet, attach
+from grainseek.build.sheets.attaching import attach
+from grainseek.build.sheets.reading import Sheet
 from grainseek.build.walk import ImageFile, Walk, is_within
 from grainseek.errors import GrainseekError, UsageError
 from grainseek.methods.base import Method
@@ -74,8 +75,7 @@ def sync(
     _forget_roots(store)
     files = _own(store, files, report)
     add_files(store, method, settings, files, workers, scheduler, progress, report)
-    if sheet:
-        attach(store, sheet, report)
+    attach(store, sheet, report)
     return report
 
 
