@@ -11,10 +11,15 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from grainseek import methods
-from grainseek.build.entries import checked_key, checked_meta, gather
+from grainseek.build import edits
+from grainseek.build.entries import gather
+from grainseek.build.paths import checked_path, checked_paths
 from grainseek.build.report import Report
-from grainseek.errors import MissingKeyError
-from grainseek.images import ImageInput, Reading
+from grainseek.errors import UsageError
+from grainseek.images import REVISION, ImageInput, Reading
+from grainseek.metadata.values import checked_meta
+from grainseek.methods.base import Method
+from grainseek.query import checks
 from grainseek.runtime.arrays import Floats
 from grainseek.runtime.progress import Progress, silent
 from grainseek.search.local import Follower, Local
@@ -23,14 +28,13 @@ from grainseek.search.survey import Survey
 from grainseek.settings import RECALL, Settings, header_for
 from grainseek_store.compaction import compact
 from grainseek_store.layout import is_index as is_index
-from grainseek_store.records import Record
-from grainseek_store.snapshot import Snapshot
-from grainseek_store.state import expand
 from grainseek_store.store import FORMAT, Store
 from grainseek_store.writer import Entry, Writer
+lazy from grainseek.build.absence import WhenAbsent
 lazy from grainseek.build.cached import is_wasteful, refreshed
 lazy from grainseek.build.merge import merge
 lazy from grainseek.build.opening import create
+lazy from grainseek.build.sheets.reading import Sheet
 lazy from grainseek.build.sync import sync
 lazy from grainseek.search.warming import warm
 lazy from grainseek.tiling.tiles import rows_of
@@ -62,24 +66,30 @@ class Index(Searchable):
     def create(
         cls,
         path: PathLike,
-        method: str = methods.DEFAULT,
+        method: str | Method = methods.DEFAULT,
         *,
         tile: int | None = None,
         stride: int | None = None,
+        whole: bool = False,
         level: int = 0,
         range: tuple[float, float] | None = None,
         bands: tuple[int, ...] | None = None,
         crop: tuple[int, int, int, int] | None = None,
         recall: float = RECALL,
     ) -> Self:
-        """Make an empty, writable index in a new or empty folder."""
+        """Make an empty, writable index in a new or empty folder.
 
+        `method` is a name, or another index's `method` to take its weights too.
+        """
+        if not isinstance(method, Method):
+            method = methods.method(checks.text("method", method))
         reading = Reading(range, bands, crop)
-        return cls(create(path, Settings(method, reading, tile, stride, level, recall)))
+        settings = Settings(method.name, reading, tile, stride, level, recall, whole)
+        return cls(create(checked_path("path", path), settings, method))
 
     @classmethod
     def open(cls, path: PathLike, writable: bool = False) -> Self:
-        return cls(Store(path, writable))
+        return cls(Store(checked_path("path", path), checks.flag("writable", writable)))
 
     @classmethod
     def of_folder(
@@ -92,7 +102,7 @@ class Index(Searchable):
     ) -> Self:
         """A plain folder's read-only index, kept in the user's cache and brought up to date."""
 
-        store, report = refreshed(folder, method, progress)
+        store, report = refreshed(checked_path("folder", folder), method, progress)
         with cls(store) as index:
             (index.compact if is_wasteful(store) else index.maintain)(progress=progress)
         reported(report)
@@ -137,21 +147,26 @@ class Index(Searchable):
                 "images": counts.images,
                 "signatures": counts.live_rows,
                 "removed_signatures": counts.rows - counts.live_rows,
+                "stale_images": sum(n for r, n in snapshot.revisions().items() if r < REVISION),
+                "remembered_images": sum(bool(record.meta) for record in snapshot.shelf()),
+                **source.settings.to_dict(),
                 **source.generation.header.settings,
                 **source.keeper.describe(snapshot, source.method),
                 "signature_bytes": 4 * snapshot.width,
                 "disk_bytes": source.generation.disk_bytes(),
-                "format": FORMAT,
+                "format": source.generation.format,
             }
 
     def export(self, keys: Iterable[str] | None = None) -> Export:
         """The rows of some images, or of all. `add_signatures(*export)` puts them back."""
         with self.store.generation.snapshot() as snapshot:
-            records = [*snapshot.records()] if keys is None else self._find_all(snapshot, keys)
-            ids = expand(*np.array([(r.first, r.count) for r in records], int).reshape(-1, 2).T)
+            records = (
+                [*snapshot.records()] if keys is None else edits.named(snapshot, self.path, keys)
+            )
+            signatures, boxes = snapshot.rows_of(records)
             owners = [record for record in records for _ in range(record.count)]
             names, metas = [r.key for r in owners], [r.meta for r in owners]
-            return Export(names, snapshot.signatures(ids), metas, snapshot.places(ids)[:, 1:])
+            return Export(names, signatures, metas, boxes)
 
     def warmup(self) -> None:
         """Compile or load every kernel now, so that the first search is as fast as the rest."""
@@ -162,8 +177,9 @@ class Index(Searchable):
 
     def sync(
         self,
-        *folders: PathLike,
+        *folders: PathLike | Iterable[PathLike],
         meta: PathLike | None = None,
+        meta_column: str | None = None,
         prune: bool = False,
         workers: int | None = None,
         scheduler: str | None = None,
@@ -171,28 +187,29 @@ class Index(Searchable):
     ) -> Report:
         """Follow the image files below `folders`; by default, below all that were given before.
 
-        The images of a missing or empty folder stay, unless `prune` confirms their removal.
-        `meta` is a CSV file of columns to attach, and `scheduler` a Dask cluster's address.
+        Metadata outlasts its file, and an absent drive's images stay, unless `prune` is set.
+        `meta` is a sheet of columns to attach, and `meta_column` the one that names the files.
+        `scheduler` is a Dask cluster's address.
         """
-
+        if meta is None and meta_column is not None:
+            raise UsageError("a sheet's column was named, but no sheet. Give --meta (meta=) too.")
+        sheet = None if meta is None else Sheet.read(meta, meta_column)
+        given = checked_paths("folder", folders)
+        when_absent: WhenAbsent = "remove" if checks.flag("prune", prune) else "keep"
         with self.store.locked():
+            outdated = self.method.version < methods.method(self.method.name).version
+            if outdated or self.store.generation.format < FORMAT:
+                self.compact(reweigh=outdated, progress=progress)
             own = self.store, self.method, self.settings
-            report = sync(
-                *own, folders, "remove" if prune else "keep", progress, workers, scheduler, meta
-            )
-            self.maintain(progress)
+            report = sync(*own, given, when_absent, progress, workers, scheduler, sheet)
+            (self.compact if 2 * report.refreshed > len(self) else self.maintain)(progress=progress)
         return report
 
     def add(self, key: str, image: ImageInput, meta: Mapping[str, Any] | None = None) -> None:
-        """Add an image under a key of your own, replacing any that has it."""
-
-        entry = Entry(checked_key(key), 0, checked_meta(meta))
-        method = self.method
+        """Add an image under a key of your own, replacing any that has it but a synced file."""
+        key, fields, method = checks.text("key", key), checked_meta(meta), self.method
         signatures, boxes = rows_of(method, self.settings, image)
-        with self._changing() as writer:
-            if self.method is not method:  # a compaction meanwhile may have changed the weights
-                signatures = self.method.reweigh(signatures)
-            writer.add([entry._replace(rows=len(signatures))], signatures, boxes)
+        self._add(method, [Entry(key, len(signatures), fields, None, REVISION)], signatures, boxes)
 
     def add_signatures(
         self,
@@ -202,21 +219,32 @@ class Index(Searchable):
         boxes: ArrayLike | None = None,
     ) -> None:
         """Add a row a key, in one commit. Rows with the same key are places in one image."""
-        rows = gather(keys, self.method.checked(signatures), meta, boxes)
-        with self._changing() as writer:
-            writer.add(*rows)
+        method = self.method
+        self._add(method, *gather(keys, method.checked(signatures), meta, boxes))
+
+    def _add(
+        self, method: Method, entries: list[Entry], signatures: Floats, boxes: NDArray[Any] | None
+    ) -> None:
+        with self._changing() as writer, self.store.generation.snapshot() as snapshot:
+            if self.method is not method:  # a compaction meanwhile may have changed the weights
+                signatures = self.method.reweigh(signatures)
+            edits.add(snapshot, writer, entries, signatures, boxes)
 
     def set_meta(self, key: str, meta: Mapping[str, Any]) -> None:
         """Replace an image's metadata. Nothing is recomputed."""
-        with self.store.write() as writer:
-            record = self._find(writer, key)
-            writer.update(record, replace(record, meta=checked_meta(meta)))
+        key, fields = checks.text("key", key), checked_meta(meta)
+        with self._writing(), self.store.write() as writer:
+            (record,) = edits.named(writer, self.path, key)
+            writer.update(record, replace(record, meta=fields))
 
-    def remove(self, *keys: str) -> None:
-        """Remove images. If one of the keys is not in the index, none is removed."""
+    def remove(self, *keys: str | Iterable[str]) -> int:
+        """Remove images, and say how many. If one of the keys is unknown, none is removed.
+
+        The key of a file that is gone has its remembered metadata forgotten.
+        """
+        names = [name for some in keys for name in checks.texts("key", some)]
         with self._changing() as writer:
-            for record in self._find_all(writer, dict.fromkeys(keys)):
-                writer.remove(record)
+            return edits.remove(writer, self.path, names)
 
     def compact(
         self, *, recall: float | None = None, reweigh: bool = False, progress: Progress = silent
@@ -225,6 +253,7 @@ class Index(Searchable):
 
         The rewritten index may take a new `recall` target, or this release's weights.
         """
+        reweigh = checks.flag("reweigh", reweigh)
         with self.store.locked():
             settings = self.settings if recall is None else replace(self.settings, recall=recall)
             method = methods.method(settings.method) if reweigh else self.method
@@ -236,11 +265,16 @@ class Index(Searchable):
                 convert,
             )
 
-    def merge(self, *others: PathLike, overwrite: bool = False, progress: Progress = silent) -> int:
+    def merge(
+        self,
+        *others: PathLike | Iterable[PathLike],
+        overwrite: bool = False,
+        progress: Progress = silent,
+    ) -> int:
         """Copy in the images of indexes built with the same options. Returns how many."""
-
-        with self.store.locked():
-            copied = merge(self.store, [Store(other) for other in others], overwrite, progress)
+        sources = [Store(path) for path in checked_paths("index", others)]
+        with self._writing(progress):
+            copied = merge(self.store, sources, checks.flag("overwrite", overwrite), progress)
             self.maintain(progress)
         return copied
 
@@ -256,7 +290,7 @@ class Index(Searchable):
     ) -> None:
         """Make a verified copy, beside any readers and writers. It is frozen unless `writable`."""
 
-        publish(self.store, path, not writable, progress)
+        publish(self.store, checked_path("path", path), not writable, progress)
 
     def maintain(self, progress: Progress = silent) -> None:
         """Bring the shortlist up to date, if it is due. Every change does this by itself."""
@@ -267,7 +301,7 @@ class Index(Searchable):
     @contextmanager
     def bulk(self, progress: Progress = silent) -> Iterator[None]:
         """Be the only writer for many changes, and train the shortlist once, at their end."""
-        with self.store.locked():
+        with self._writing(progress):
             outer, self._bulk = self._bulk, True
             try:
                 yield
@@ -276,16 +310,16 @@ class Index(Searchable):
             self.maintain(progress)
 
     @contextmanager
-    def _changing(self) -> Iterator[Writer]:
+    def _writing(self, progress: Progress = silent) -> Iterator[None]:
+        """Hold the write lock. The first change to an index of an older format rewrites it."""
         with self.store.locked():
+            if self.store.generation.format < FORMAT:
+                self.compact(progress=progress)
+            yield
+
+    @contextmanager
+    def _changing(self) -> Iterator[Writer]:
+        with self._writing():
             with self.store.write() as writer:
                 yield writer
             self.maintain()
-
-    def _find(self, source: Snapshot | Writer, key: str) -> Record:
-        if (record := source.find(checked_key(key))) is None:
-            raise MissingKeyError(f"{self.path}: no image has the key {key!r}")
-        return record
-
-    def _find_all(self, source: Snapshot | Writer, keys: Iterable[str]) -> list[Record]:
-        return [self._find(source, key) for key in ([keys] if isinstance(keys, str) else keys)]

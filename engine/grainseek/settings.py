@@ -2,6 +2,7 @@
 
 import io
 from dataclasses import dataclass
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,16 @@ lazy from grainseek_store.store import Header
 
 RECALL = 0.99
 
+_KINDS: tuple[tuple[str, Any, type], ...] = (
+    ("method", str, str),
+    ("tile", Integral, int),
+    ("stride", Integral, int),
+    ("level", Integral, int),
+    ("recall", Real, float),
+    ("whole", bool | np.bool_, bool),
+)
+_WANTED = {str: "a name", int: "a whole number", float: "a number", bool: "True or False"}
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -25,10 +36,18 @@ class Settings:
     level: int = 0
     """The level at which pyramids are tiled."""
     recall: float = RECALL
+    whole: bool = False
+    """Whether each image has a row of its own before its tiles."""
 
     def __post_init__(self) -> None:
-        if self.tile is None and (self.stride is not None or self.level):
-            raise UsageError("a stride or a level needs a tile size")
+        for name, kind, plain in _KINDS:
+            value = getattr(self, name)
+            if isinstance(value, kind):
+                object.__setattr__(self, name, plain(value))  # NumPy's numbers are not JSON
+            elif value is not None or name not in ("tile", "stride"):
+                raise UsageError(f"{name} {value!r}: give {_WANTED[plain]}")
+        if self.tile is None and (self.stride is not None or self.level or self.whole):
+            raise UsageError("a stride, a level or `whole` needs a tile size")
         if self.tile is not None and self.tile < MIN_SIDE:
             raise UsageError(f"tile {self.tile}: give at least {MIN_SIDE} pixels")
         if self.stride is not None and self.stride < 1:
@@ -45,7 +64,8 @@ class Settings:
 
     @classmethod
     def from_dict(cls, flat: dict[str, Any]) -> Settings:
-        own = {name: flat[name] for name in ("method", "tile", "stride", "level", "recall")}
+        """What is left out, as by the header of an earlier release, takes its default."""
+        own = {name: flat[name] for name, _, _ in _KINDS if name in flat}
         return cls(reading=Reading.from_dict(flat), **own)
 
 

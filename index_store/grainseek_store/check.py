@@ -1,6 +1,6 @@
 """Verifying all that an index holds, and that its tables agree with each other."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from typing import Any
 
@@ -78,7 +78,9 @@ def _check_records(snapshot: Snapshot, owners: Any, progress: Progress) -> None:
     # Format 1's metadata columns follow other rules, and nothing reads them.
     used = b"" if snapshot.database.format > 1 else columns.FILES_COLUMN
     images, sums = 0, defaultdict[bytes, int](int)
+    revisions: Counter[int] = Counter()
     for record in snapshot.records():
+        revisions[record.revision] += 1
         rows = slice(record.first, record.first + record.count)
         mine = np.count_nonzero(owners[rows] == record.first)
         require(mine == record.count > 0, f"{record.key} does not own its signatures")
@@ -93,6 +95,7 @@ def _check_records(snapshot: Snapshot, owners: Any, progress: Progress) -> None:
         if (images := images + 1) % 1000 == 0:
             progress("Checking images", images, counts.images)
     require(images == counts.images == snapshot.txn.stat(keys)["entries"], "images are miscounted")
+    require(revisions == snapshot.revisions(), "stale images are miscounted")
     live = snapshot.live()
     require(len(live) == counts.live_rows, "signatures are miscounted")
     require(np.array_equal(np.flatnonzero(owned), live), "a signature belongs to no image")

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from grainseek_store import layout
-from grainseek_store.records import Record
+from grainseek_store.records import Record, Shelved
 from grainseek_store.snapshot import Snapshot
 from grainseek_store.store import Generation, Header, Store
 from grainseek_store.writer import Entry
@@ -30,9 +30,9 @@ def copy_images(
         writer.set_roots(sorted({*before.roots(), *source.roots()}))
         for note in source.notes():
             writer.put_note(*note)
-        for shelved in source.shelf():
-            if shelved.meta:
-                writer.remember(replace(shelved, first=0, count=0))
+        for record, waiting in source.shelved():
+            if record.meta:
+                writer.remember(Shelved(replace(record, first=0, count=0), waiting))
     records = records or source.records()
     while True:
         batch, rows = [], 0
@@ -44,7 +44,7 @@ def copy_images(
             return
         signatures, boxes = source.rows_of(batch)
         with target.write() as writer:
-            entries = [Entry(r.key, r.count, r.meta, r.file) for r in batch]
+            entries = [*map(Entry.of, batch)]
             writer.add(entries, convert(signatures) if convert else signatures, boxes)
 
 

@@ -2,6 +2,7 @@
 
 import struct
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from xxhash import xxh3_64_intdigest, xxh3_128_digest
 
@@ -12,8 +13,10 @@ from grainseek_store.values import decode, encode
 SHELF = b"shelf:"  # in the header table, before the hash of a shelved image's key
 NOTE = b"note:"  # there too, before a note's kind and the hash of its name
 
-_HEAD = struct.Struct("<I?I")  # rows, is a file, bytes of key
-_FILE = struct.Struct("<qqQI")
+_HEAD = struct.Struct("<IBI")  # rows, flags, bytes of key
+_IS_FILE, _HAS_INODE, _REVISION_SHIFT = 1, 2, 2
+# By those two flags. Format 1 had only the first, so its records are read like any other.
+_FACTS = [struct.Struct(layout) for layout in ("", "<qqQI", "", "<qqQIqQ")]
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +29,9 @@ class File:
     """A 64-bit hash of the file's bytes."""
     resume: int = 0
     """0 once the file is complete; until then, how many of its pieces are stored."""
+    ctime_ns: int = 0
+    inode: int = 0
+    """Both are 0 where they are not known."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,41 +43,68 @@ class Record:
     count: int
     meta: Meta
     file: File | None = None
+    revision: int = 1
+    """Of the rules by which the image was read."""
 
     @property
     def stamp(self) -> int:
         """What the files column knows a file by; 0 until all of it is stored."""
-        file = self.file
-        return stamp(self.key, file.size, file.mtime_ns) if file and not file.resume else 0
+        if (file := self.file) is None or file.resume:
+            return 0
+        state = stamp(self.key, file.size, file.mtime_ns, file.ctime_ns, file.inode)
+        return state ^ (self.revision - 1)
 
     def pack(self) -> bytes:
-        key, file = key_bytes(self.key), self.file
-        facts = _FILE.pack(file.size, file.mtime_ns, file.content, file.resume) if file else b""
-        return _HEAD.pack(self.count, file is not None, len(key)) + key + facts + encode(self.meta)
+        key, flags, facts = key_bytes(self.key), (self.revision - 1) << _REVISION_SHIFT, b""
+        if file := self.file:
+            flags |= _IS_FILE | _HAS_INODE
+            facts = _FACTS[_IS_FILE | _HAS_INODE].pack(
+                file.size, file.mtime_ns, file.content, file.resume, file.ctime_ns, file.inode
+            )
+        return _HEAD.pack(self.count, flags, len(key)) + key + facts + encode(self.meta)
+
+
+class Shelved(NamedTuple):
+    """A removed image that is remembered. Its rows can be read until the next compaction."""
+
+    record: Record
+    waiting: bool
+    """For the next picture at its path. Otherwise only its own bytes bring it back."""
+
+    @property
+    def name(self) -> bytes:
+        """Many files may have left one path, but only one waits there."""
+        file = None if self.waiting else self.record.file
+        which = id_bytes(file.content) + id_bytes(file.inode) if file else b""
+        return shelf_name(self.record.key) + which
+
+    def pack(self) -> bytes:
+        return id_bytes(self.record.first) + self.record.pack()
 
 
 def unpack(first: int, payload: bytes) -> Record:
-    count, is_file, length = _HEAD.unpack_from(payload)
-    file = File(*_FILE.unpack_from(payload, _HEAD.size + length)) if is_file else None
+    count, flags, length = _HEAD.unpack_from(payload)
+    facts = _FACTS[flags & (_IS_FILE | _HAS_INODE)].unpack_from(payload, _HEAD.size + length)
     key, meta = label(payload)
-    return Record(key, first, count, meta, file)
+    revision = 1 + (flags >> _REVISION_SHIFT)
+    return Record(key, first, count, meta, File(*facts) if facts else None, revision)
 
 
 def label(payload: bytes) -> tuple[str, Meta]:
     """A packed record's key and metadata, which is all that a hit shows of it."""
-    _, is_file, length = _HEAD.unpack_from(payload)
+    _, flags, length = _HEAD.unpack_from(payload)
     end = _HEAD.size + length
-    meta = payload[end + is_file * _FILE.size :]
-    key = payload[_HEAD.size : end].decode("utf-8", "surrogateescape")
-    return key, decode(meta)
+    meta = payload[end + _FACTS[flags & (_IS_FILE | _HAS_INODE)].size :]
+    return payload[_HEAD.size : end].decode("utf-8", "surrogateescape"), decode(meta)
 
 
-def pack_shelved(record: Record) -> bytes:
-    return id_bytes(record.first) + record.pack()
+def shelf_name(key: str) -> bytes:
+    return SHELF + key_hash(key)
 
 
-def unpack_shelved(payload: bytes) -> Record:
-    return unpack(int.from_bytes(payload[:8], "big"), payload[8:])
+def unpack_shelved(name: bytes, payload: bytes) -> Shelved:
+    record = unpack(int.from_bytes(payload[:8], "big"), payload[8:])
+    return Shelved(record, waiting=name == shelf_name(record.key))
 
 
 def note_key(name: str) -> bytes:
@@ -110,9 +143,10 @@ def token(text: str) -> int:
     return xxh3_64_intdigest(text.encode("utf-8", "surrogatepass"))
 
 
-def stamp(path: str, size: int, mtime_ns: int) -> int:
+def stamp(path: str, size: int, mtime_ns: int, ctime_ns: int, inode: int) -> int:
     """One number that stays the same while a file does."""
-    return token(f"{size} {mtime_ns} {path}")
+    text = f"{size} {mtime_ns} {path}".encode("utf-8", "surrogatepass")
+    return xxh3_64_intdigest(text, ctime_ns ^ (inode << 24))
 
 
 def id_bytes(number: int) -> bytes:

@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -15,10 +16,12 @@ from grainseek_store.records import (
     SHELF,
     Meta,
     Record,
+    Shelved,
     id_bytes,
     key_hash,
     label,
     note_kind,
+    shelf_name,
     token,
     unpack,
     unpack_note,
@@ -42,6 +45,28 @@ def find_record(database: Database, txn: Any, key: str) -> Record | None:
     if record.key != key and key_hash(record.key) != hashed:
         raise DamagedError(database.path.parent, "a key leads to another image's record")
     return record
+
+
+def read_table(
+    database: Database, txn: Any, name: str, prefix: bytes
+) -> Iterator[tuple[bytes, bytes]]:
+    cursor = txn.cursor(database.handles[1][name])
+    for view, value in cursor if cursor.set_range(prefix) else ():
+        key = bytes(view)
+        if not key.startswith(prefix):
+            break
+        yield key, database.unseal(key, value, f"an entry among its {name}")
+
+
+def read_shelf(database: Database, txn: Any, key: str | None) -> Iterator[Shelved]:
+    prefix = SHELF if key is None else shelf_name(key)
+    return (unpack_shelved(*entry) for entry in read_table(database, txn, "header", prefix))
+
+
+def read_revisions(database: Database, txn: Any, images: int) -> Counter[int]:
+    for _, tally in read_table(database, txn, "header", b"revisions"):
+        return Counter(dict(json.loads(tally)))
+    return Counter({1: images})  # a new index, or one of format 1
 
 
 def _is_sweep(ids: Ids) -> bool:
@@ -108,21 +133,24 @@ class Snapshot:
 
     def table(self, name: str, prefix: bytes = b"") -> Iterator[tuple[bytes, bytes]]:
         """The checked (key, value) pairs of a table whose keys start with `prefix`."""
-        cursor = self.txn.cursor(self.database.handles[1][name])
-        for view, value in cursor if cursor.set_range(prefix) else ():
-            key = bytes(view)
-            if not key.startswith(prefix):
-                break
-            yield key, self.database.unseal(key, value, f"an entry among its {name}")
+        return read_table(self.database, self.txn, name, prefix)
 
     def records(self) -> Iterator[Record]:
         """Every image, oldest first."""
         for key, payload in self.table("records"):
             yield unpack(int.from_bytes(key, "big"), payload)
 
+    def shelved(self, key: str | None = None) -> Iterator[Shelved]:
+        """What `Writer.shelve` set aside: all, or the images that had one key."""
+        return read_shelf(self.database, self.txn, key)
+
     def shelf(self) -> Iterator[Record]:
-        """The images that `Writer.shelve` set aside."""
-        return (unpack_shelved(payload) for _, payload in self.table("header", SHELF))
+        """The records of all shelved images."""
+        return (shelved.record for shelved in self.shelved())
+
+    def revisions(self) -> Counter[int]:
+        """How many images were read by each revision of the reading rules."""
+        return read_revisions(self.database, self.txn, self.counts.images)
 
     def notes(self, prefix: str = "") -> Iterator[tuple[str, bytes]]:
         """The (name, payload) of each note whose name starts with `prefix`, in no set order."""

@@ -17,16 +17,17 @@ from grainseek_store.records import (
     File,
     Meta,
     Record,
+    Shelved,
     id_bytes,
     key_bytes,
     key_hash,
     note_key,
     pack_note,
-    pack_shelved,
+    shelf_name,
     token,
     unpack_shelved,
 )
-from grainseek_store.snapshot import find_record
+from grainseek_store.snapshot import find_record, read_revisions, read_shelf
 from grainseek_store.state import Counts
 
 MOST_ROWS = 2**32 - 1
@@ -39,6 +40,11 @@ class Entry(NamedTuple):
     rows: int
     meta: Meta
     file: File | None = None
+    revision: int = 1
+
+    @classmethod
+    def of(cls, record: Record) -> Entry:
+        return cls(record.key, record.count, record.meta, record.file, record.revision)
 
 
 class Writer:
@@ -50,6 +56,7 @@ class Writer:
         counts = Counts(**json.loads(database.get_header(txn, "counts")))
         self._rows, self._live, self._images = counts.rows, counts.live_rows, counts.images
         self._removals = counts.removals
+        self._revisions = read_revisions(database, txn, counts.images)
         self._removed: list[tuple[int, int]] = []
         # By chunk, then by image: the column entries that replace that image's stored ones.
         self._entries: dict[bytes, dict[int, list[Any]]] = defaultdict(dict)
@@ -61,9 +68,9 @@ class Writer:
     def add(self, entries: Sequence[Entry], signatures: NDArray[np.float32], boxes: Any) -> None:
         """Add images, replacing those with the same keys. `boxes` is (rows, 4) or None."""
         first, firsts = self._rows, []
-        for key, count, meta, file in entries:
+        for key, count, meta, file, revision in entries:
             self._images += 1
-            self._link(Record(key, first, count, meta, file), new=True)
+            self._link(Record(key, first, count, meta, file, revision), new=True)
             firsts.append(first)
             first += count
         self._append(signatures, np.repeat(firsts, [entry.rows for entry in entries]), boxes)
@@ -89,34 +96,50 @@ class Writer:
     def update_all(self, pairs: Sequence[tuple[Record, Record]]) -> None:
         """`update` for several images, which may take each other's keys."""
         for old, _ in pairs:
+            self._revisions[old.revision] -= 1
             for chunk, _entry in columns.entries(old):
                 self._entries[chunk][old.first] = []
             self._txn.delete(key_hash(old.key), db=self._tables["keys"])
         for _, new in pairs:
             self._link(new, new=False)
 
-    def shelve(self, record: Record) -> None:
-        """Remove an image but remember it. Its rows can be read until the next compaction."""
+    def shelve(self, record: Record, waiting: bool = False) -> None:
+        """Remove an image but remember it."""
         self.remove(record)
-        self.remember(record)
+        self.remember(Shelved(record, waiting))
 
-    def remember(self, record: Record) -> None:
-        self._put("header", SHELF + key_hash(record.key), pack_shelved(record))
+    def remember(self, shelved: Shelved) -> None:
+        """Put an image on the shelf, at no cost to the metadata of those that are there."""
+        record = shelved.record
+        if shelved.waiting:
+            self.stop_waiting(record.key)
+        elif same := self._unshelve(shelved.name):
+            shelved = Shelved(replace(record, meta=same.meta | record.meta), waiting=False)
+        self._put("header", shelved.name, shelved.pack())
 
-    def unshelve(self, key: str) -> Record | None:
-        """Take a record off the shelf. This does not add it again."""
-        name = SHELF + key_hash(key)
+    def stop_waiting(self, key: str) -> None:
+        """Another image takes this key, so one that waited there must come back by its bytes."""
+        if record := self._unshelve(shelf_name(key)):
+            self.remember(Shelved(record, waiting=False))
+
+    def shelved(self, key: str) -> list[Shelved]:
+        return [*read_shelf(self._database, self._txn, key)]
+
+    def forget(self, shelved: Shelved) -> None:
+        self._unshelve(shelved.name)
+
+    def _unshelve(self, name: bytes) -> Record | None:
         if (value := self._txn.pop(name, db=self._tables["header"])) is None:
             return None
-        return unpack_shelved(self._database.unseal(name, value, "a shelved record"))
+        return unpack_shelved(name, self._database.unseal(name, value, "a shelved record")).record
 
     def earlier(self, keys: Sequence[str]) -> dict[str, Record]:
-        """The records, live or shelved, that images about to be added will replace."""
+        """The records that images about to be added succeed: live, or waiting, with 0 rows."""
         keyed = {key_hash(key): key for key in keys}
         live = self._txn.cursor(self._tables["keys"]).getmulti(list(keyed))
-        shelved = self._txn.cursor(self._tables["header"]).getmulti([SHELF + h for h in keyed])
-        found = [self.unshelve(keyed[name[len(SHELF) :]]) for name, _ in shelved]
-        found += [self.find(keyed[name]) for name, _ in live]
+        found = [self.find(keyed.pop(name)) for name, _ in live]
+        waiting = self._txn.cursor(self._tables["header"]).getmulti([SHELF + h for h in keyed])
+        found += [replace(r, count=0) for name, _ in waiting if (r := self._unshelve(name))]
         return {record.key: record for record in found if record}
 
     def put_note(self, name: str, payload: bytes) -> None:
@@ -134,6 +157,7 @@ class Writer:
         self._txn.delete(id_bytes(record.first), db=self._tables["records"])
         self._removed.append((record.first, record.count))
         self._images -= 1
+        self._revisions[record.revision] -= 1
         self._live -= record.count
 
     def _link(self, record: Record, new: bool) -> None:
@@ -143,6 +167,7 @@ class Writer:
         value = self._database.seal(first, record.pack())
         if not txn.put(first, value, append=new, db=self._tables["records"]):
             raise DamagedError(self._database.path.parent, "its records are out of order")
+        self._revisions[record.revision] += 1
         if record.file:
             self._folders.add(columns.folder_of(record))
         for chunk, entry in columns.entries(record):
@@ -180,6 +205,7 @@ class Writer:
             self._removals += 1
         counts = Counts(self._rows, self._live, self._images, self._removals)
         self._database.put_header(self._txn, "counts", asdict(counts))
+        self._database.put_header(self._txn, "revisions", sorted((+self._revisions).items()))
 
     def _put(self, table: str, key: bytes, payload: bytes) -> None:
         self._txn.put(key, self._database.seal(key, payload), db=self._tables[table])

@@ -38,7 +38,7 @@ def test_an_unplugged_folder_is_hidden_and_comes_back_uncomputed(photos, tmp_pat
     synced(photos)
     (photos / "drive").rename(tmp_path / "away")
     index, report = synced(photos)
-    assert report.absent[0].images == 1
+    assert report.removed == 1
     assert len(index.search(tmp_path / "away/c.bmp")) == len(index) == 2
     (tmp_path / "away").rename(photos / "drive")
     index, report = synced(photos)

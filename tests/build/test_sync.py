@@ -85,15 +85,20 @@ def test_a_copy_does_not_steal_its_originals_place(index, photos, tmp_path):
 
 @pytest.mark.parametrize("cause", ["missing", "empty"])
 @pytest.mark.parametrize(("part", "images"), [("", 5), ("deep", 3), ("deep/er", 2)])
-def test_an_unplugged_folder_keeps_its_images(index, photos, tmp_path, cause, part, images):
-    before, drive = contents(index), photos / part
+def test_an_unplugged_drive_keeps_its_images(index, photos, tmp_path, cause, part, images):
+    drive = photos
+    if part:
+        drive = (photos / part).rename(tmp_path / "drive")
+        (photos / part).symlink_to(drive)
+        index.sync()
+    before = contents(index)
     drive.rename(tmp_path / "away")
     if cause == "empty":
         drive.mkdir()
         (drive / "NOT MOUNTED").touch()
     for folders in ((), (photos,)):
         (absent,) = index.sync(*folders).absent
-        assert (absent.folder, absent.cause, absent.images) == (str(drive), cause, images)
+        assert (absent.folder, absent.cause, absent.images) == (str(photos / part), cause, images)
     assert contents(index) == before
     assert index.sync(prune=True).removed == images
     assert len(index) == 5 - images
@@ -121,6 +126,7 @@ def test_a_spoiled_file_leaves_the_results_and_its_metadata_waits(index, photos)
 
 def test_keys_from_python_are_never_touched(index, photos):
     keys = [str(photos / name) for name in ("a.bmp", "no such file.bmp", "target.bmp")]
+    index.remove(keys[0])
     for key in keys:
         index.add(key, texture(40))
     before = index.export(keys).signatures

@@ -1,6 +1,5 @@
 """Checking what a caller adds from Python: keys, metadata and boxes."""
 
-import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -8,20 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from grainseek.errors import UsageError
-from grainseek.metadata.values import checked_meta as checked_meta
+from grainseek.images import REVISION
+from grainseek.metadata.values import checked_meta
+from grainseek.query import checks
 from grainseek.runtime.arrays import Floats
 from grainseek_store.writer import Entry
 
-
-def checked_key(key: object) -> str:
-    if not isinstance(key, str) or not key:
-        raise UsageError(f"key {key!r}: a key is text, and not empty")
-    return str(key)
-
-
-def spellings(name: str) -> tuple[str, ...]:
-    """The keys that a name on a command line may stand for."""
-    return name, os.path.abspath(name), os.path.realpath(name)
+type Rows = tuple[Floats, NDArray[Any]]  # an image's signatures and boxes
 
 
 def gather(
@@ -31,25 +23,41 @@ def gather(
     boxes: ArrayLike | None,
 ) -> tuple[list[Entry], Floats, NDArray[np.int64] | None]:
     """Rows with the same key become one image, with the metadata of all of them."""
-    names = [checked_key(key) for key in ([keys] if isinstance(keys, str) else keys)]
+    names = checks.texts("key", keys)
     places = None if boxes is None else _checked_boxes(boxes)
-    if isinstance(meta, Mapping):
+    if isinstance(meta, Mapping | str) or not isinstance(meta, Iterable | None):
         raise UsageError("give one dict of metadata a key, in a list")
+    meta = None if meta is None else [*meta]
     for what, given in (("signatures", signatures), ("metadata", meta), ("boxes", places)):
         if given is not None and len(given) != len(names):
             raise UsageError(f"{len(names)} keys came with {len(given)} rows of {what}")
     metas = [{}] * len(names) if meta is None else [checked_meta(one) for one in meta]
     if len(set(names)) == len(names):
-        return [Entry(n, 1, m) for n, m in zip(names, metas, strict=True)], signatures, places
+        return (
+            [Entry(n, 1, m, None, REVISION) for n, m in zip(names, metas, strict=True)],
+            signatures,
+            places,
+        )
     rows: dict[str, list[int]] = {}
     for row, name in enumerate(names):
         rows.setdefault(name, []).append(row)
     order = np.concatenate(list(rows.values()))
     entries = [
-        Entry(name, len(own), {field: v for row in own for field, v in metas[row].items()})
+        Entry(
+            name,
+            len(own),
+            {field: v for row in own for field, v in metas[row].items()},
+            None,
+            REVISION,
+        )
         for name, own in rows.items()
     ]
     return entries, signatures[order], None if places is None else places[order]
+
+
+def same_rows(one: Rows, other: Rows) -> bool:
+    """Within the rounding that other weights, batches or processors bring."""
+    return np.array_equal(one[1], other[1]) and np.allclose(one[0], other[0], 1e-4, 1e-4)
 
 
 def _checked_boxes(boxes: Any) -> NDArray[np.int64]:

@@ -8,15 +8,17 @@ import numpy as np
 from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
-from grainseek.build.moves import content_of
+from grainseek.build.paths import on_disk
 from grainseek.build.walk import ImageFile, cause_of
 from grainseek.errors import ImageError
 from grainseek.images import Picture, open_plane, read, surface
 from grainseek.images.decoding.quick import OPEN_FLAGS
+from grainseek.images.drawings import is_drawing
 from grainseek.methods.base import Method
 from grainseek.runtime.arrays import Floats
+from grainseek.runtime.files import content_of
 from grainseek.settings import Settings
-from grainseek.tiling.tiles import all_blank, describe_plane
+from grainseek.tiling.tiles import Tiles, all_blank, describe_plane, whole_of
 from grainseek_store.records import File
 
 _READ_WHOLE = 16 << 20  # bytes; a file up to this is read once, for its hash and its pixels
@@ -38,11 +40,13 @@ class Batch:
     """Files that the system would not hand over, which may well be sound."""
     large: list[ImageFile] = field(default_factory=list)
     """Files left to be done block by block, on every core."""
+    drawings: list[ImageFile] = field(default_factory=list)
+    """Pictures that Grainseek drew, which are never indexed."""
     blank_tiles: int = 0
     shrunk: int = 0
 
     def __len__(self) -> int:
-        return len(self.files) + len(self.undecodable) + len(self.unreadable)
+        return len(self.files) + len(self.undecodable) + len(self.unreadable) + len(self.drawings)
 
     def refuse(self, path: str, error: ImageError | OSError) -> None:
         system = error if isinstance(error, OSError) else error.__cause__
@@ -50,7 +54,7 @@ class Batch:
             self.unreadable[path] = cause_of(system)
         else:
             passing = isinstance(system, MemoryError)
-            cause = str(error).removeprefix(f"{path}: ").removeprefix("<bytes>: ")
+            cause = str(error).removeprefix(f"{on_disk(path)}: ").removeprefix("<bytes>: ")
             (self.unreadable if passing else self.undecodable)[path] = cause
 
 
@@ -77,15 +81,19 @@ def extract(
     batch = Batch()
 
     def pictures() -> Iterator[Picture]:
-        for path, size, mtime_ns in files:
+        for file in files:
+            path = on_disk(file.path)
             try:
-                data = _small_file(path, size)
-                picture = read(path if data is None else data, settings.reading, area=method.area)
-                content = content_of(path) if data is None else xxh3_64_intdigest(data)
+                source = _small_file(path, file.size) or path
+                if is_drawing(source):
+                    batch.drawings.append(file)
+                    continue
+                picture = read(source, settings.reading, area=method.area)
+                content = content_of(path) if isinstance(source, str) else xxh3_64_intdigest(source)
             except (ImageError, OSError) as error:
-                batch.refuse(path, error)
+                batch.refuse(file.path, error)
                 continue
-            batch.files.append((path, 1, File(size, mtime_ns, content)))
+            batch.files.append((file.path, 1, file.facts(content)))
             batch.shrunk += picture.box[2] >= HEAVILY * picture.width
             yield surface(picture)
 
@@ -96,16 +104,20 @@ def extract(
 def _tiled(method: Method, settings: Settings, files: Sequence[ImageFile], alone: bool) -> Batch:
     batch = Batch()
     for file in files:
+        if is_drawing(path := on_disk(file.path)):
+            batch.drawings.append(file)
+            continue
         try:
-            with open_plane(file.path, settings.reading, settings.level) as plane:
+            with open_plane(path, settings.reading, settings.level) as plane:
                 if plane.width * plane.height > LARGE and not alone:
                     batch.large.append(file)
                     continue
                 tiles = describe_plane(method, settings, plane, workers=1)
             batch.blank_tiles += tiles.blank
             if not len(tiles.boxes):
-                raise all_blank(file.path)
-            facts = File(file.size, file.mtime_ns, content_of(file.path))
+                raise all_blank(path)
+            tiles = Tiles.join([whole_of(method, settings, path), tiles])
+            facts = file.facts(content_of(path))
         except (ImageError, OSError) as error:
             batch.refuse(file.path, error)
             continue

@@ -5,16 +5,17 @@ from dataclasses import replace
 from functools import partial
 
 from grainseek.build import commits
-from grainseek.build.moves import content_of
+from grainseek.build.paths import on_disk
 from grainseek.build.report import Report
 from grainseek.build.walk import ImageFile
-from grainseek.images import open_plane
+from grainseek.images import REVISION, open_plane
 from grainseek.methods.base import Method
+from grainseek.runtime.files import content_of
 from grainseek.runtime.progress import Progress
 from grainseek.runtime.threads import in_order
 from grainseek.settings import Settings
-from grainseek.tiling.tiles import Tiles, all_blank, blocks_of, describe_block
-from grainseek_store.records import File, Record
+from grainseek.tiling.tiles import Tiles, all_blank, blocks_of, describe_block, whole_of
+from grainseek_store.records import Record
 from grainseek_store.snapshot import Snapshot
 from grainseek_store.store import Store
 from grainseek_store.writer import Entry
@@ -24,7 +25,8 @@ def resumable(snapshot: Snapshot) -> Record | None:
     """The half-indexed file that can take more rows, which only the newest image can."""
     last = snapshot.live(max(0, snapshot.counts.rows - 1))
     record = snapshot.record(int(snapshot.places(last)[0, 0])) if len(last) else None
-    return record if record and record.file and record.file.resume else None
+    begun = record and record.file and record.file.resume and record.revision == REVISION
+    return record if begun else None
 
 
 def add_large(
@@ -38,11 +40,13 @@ def add_large(
 ) -> None:
     with store.generation.snapshot() as snapshot:
         record = resumable(snapshot)
-    with open_plane(found.path, settings.reading, settings.level) as plane:
-        if record and record.file and found == (record.key, record.file.size, record.file.mtime_ns):
-            file, is_new = record.file, True
-        else:
-            record, file = None, File(found.size, found.mtime_ns, content_of(found.path))
+    path, earlier = on_disk(found.path), None
+    if record and record.file and found == ImageFile.recorded(record.key, record.file):
+        file = record.file
+    else:
+        record, file = None, found.facts(content_of(path))
+    whole = [] if record else [whole_of(method, settings, path)]
+    with open_plane(path, settings.reading, settings.level) as plane:
         blocks = blocks_of(method, settings, plane.width, plane.height)
         done, since = file.resume, time.monotonic()
         waiting: list[Tiles] = []
@@ -58,12 +62,11 @@ def add_large(
                         record = writer.extend(record, tiles.signatures, tiles.boxes, file)
                     elif len(tiles.boxes):
                         earlier = writer.earlier([found.path]).get(found.path)
-                        is_new, meta = earlier is None, earlier.meta if earlier else {}
-                        entry = Entry(found.path, len(tiles.boxes), meta, file)
+                        tiles, meta = Tiles.join([*whole, tiles]), earlier.meta if earlier else {}
+                        entry = Entry(found.path, len(tiles.boxes), meta, file, REVISION)
                         writer.add([entry], tiles.signatures, tiles.boxes)
                         record = writer.find(found.path)
             progress(f"Tiling {found.path[-40:]}", done, len(blocks))
     if record is None:
-        raise all_blank(found.path)
-    report.added += is_new
-    report.changed += not is_new
+        raise all_blank(path)
+    commits.count(report, earlier, file)

@@ -7,54 +7,59 @@ from typing import Any
 
 from grainseek import methods
 from grainseek.build.merge import check_alike
-from grainseek.build.sync import roots_of
+from grainseek.build.paths import checked_path, checked_paths, key_of, real
+from grainseek.build.roots import roots_of
 from grainseek.errors import UsageError
-from grainseek.settings import RECALL, Settings, header_for
+from grainseek.methods.base import Method
+from grainseek.settings import Settings, header_for
 from grainseek.tiling.tiles import stride_of
 from grainseek_store.layout import POINTER
 from grainseek_store.store import Store
 
-_DEFAULTS = {"tile": None, "stride": None, "level": 0, "recall": RECALL}
+
+def create(path: str, settings: Settings, method: Method) -> Store:
+    """With the method's weights, and the stride that tiling will really take."""
+    return Store.create(path, header_for(_aligned(settings, method), method))
 
 
-def create(path: str | os.PathLike[str], settings: Settings) -> Store:
-    return Store.create(path, header_for(_aligned(settings), methods.method(settings.method)))
-
-
-def _aligned(settings: Settings) -> Settings:
-    """With the stride that tiling will really take."""
+def _aligned(settings: Settings, method: Method) -> Settings:
     if settings.tile is None:
         return settings
-    method = methods.method(settings.method)
     return replace(settings, stride=stride_of(method, settings.tile, settings.stride))
 
 
 def open_or_create_like(path: str, others: Sequence[str]) -> Store:
     """The index to merge others into. None is made if they cannot be merged."""
-    stores = [Store(other) for other in others]
+    path = checked_path("index", path)
+    stores = [Store(other) for other in checked_paths("index", others)]
     check_alike(stores)
     if os.path.exists(os.path.join(path, POINTER)):
         return Store(path, writable=True)
-    return Store.create(path, stores[0].generation.header)
+    headers = [store.generation.header for store in stores]
+    return Store.create(path, max(headers, key=lambda header: header.settings["method_version"]))
 
 
 def open_or_create(path: str, folders: Sequence[str], given: Mapping[str, Any]) -> Store:
     """`given` holds settings by their flat names. An existing index must agree with them."""
+    path = checked_path("index", path)
     if not os.path.exists(os.path.join(path, POINTER)):
         if not folders:
             raise UsageError(f"{path}: no such index. To build one: grainseek index INDEX FOLDER")
-        settings = Settings.from_dict({"method": methods.DEFAULT, **_DEFAULTS, **given})
-        if os.path.realpath(path) in roots_of(folders):
+        settings = Settings.from_dict({"method": methods.DEFAULT, **given})
+        if real(key_of(path)) in roots_of(folders):
             raise UsageError(f"{path}: the index needs a folder of its own. Give it a new path.")
-        return create(path, settings)
+        return create(path, settings, methods.method(settings.method))
     store = Store(path, writable=True)
-    stored = store.generation.header.settings
+    stored = Settings.from_dict(store.generation.header.settings).to_dict()
     for name, value in given.items():
         wanted = Settings.from_dict({**stored, "tile": stored["tile"] or 256, name: value})
-        asked = (_aligned(wanted) if name == "stride" else wanted).to_dict()
-        if asked[name] != stored[name]:
+        if name == "stride":
+            wanted = _aligned(wanted, methods.method(wanted.method))
+        if wanted.to_dict()[name] != stored[name]:
             shown = ",".join(map(str, v)) if isinstance(v := stored[name], list) else v
-            built = f"without --{name}" if shown is None else f"with --{name} {shown}"
+            built = (
+                f"without --{name}" if shown is None or shown is False else f"with --{name} {shown}"
+            )
             way = "use `grainseek compact --recall`" if name == "recall" else "build a new index"
             raise UsageError(f"{path}: built {built}. Leave the option out, or {way}.")
     return store

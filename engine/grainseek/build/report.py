@@ -21,6 +21,10 @@ class Report:
     moved: int = 0
     removed: int = 0
     unchanged: int = 0
+    returned: int = 0
+    """Those of the moved and unchanged that had been gone."""
+    refreshed: int = 0
+    """Files that were read again, since the rules for reading have changed."""
     skipped: dict[str, str] = field(default_factory=dict)
     """Files and folders that could not be indexed, each with its cause."""
     absent: list[Absent] = field(default_factory=list)

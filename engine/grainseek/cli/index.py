@@ -31,14 +31,22 @@ def index(
     method: Annotated[str | None, _option("NAME", "See `grainseek methods`.")] = None,
     tile: Annotated[int | None, _option("PX", "Index overlapping tiles of this side.")] = None,
     stride: Annotated[int | None, _option("PX", "From tile to tile; half a tile.")] = None,
+    whole: Annotated[
+        bool, typer.Option("--whole", help="Beside its tiles, index each image as a whole.")
+    ] = False,
     level: Level = None,
     range: Range = None,
     bands: Bands = None,
     crop: Crop = None,
     recall: Annotated[float | None, _option("SHARE", "The shortlist's target.")] = None,
-    meta: Annotated[str | None, _option("FILE.csv", "Attach a sheet's columns to files.")] = None,
+    meta: Annotated[
+        str | None, _option("SHEET", "Attach the columns of a CSV file or workbook to files.")
+    ] = None,
+    meta_column: Annotated[
+        str | None, _option("TITLE", "The sheet's column that names the files, or its number.")
+    ] = None,
     prune: Annotated[
-        bool, typer.Option("--prune", help="Remove the images of missing or empty folders.")
+        bool, typer.Option("--prune", help="Forget all files that are gone, and their metadata.")
     ] = False,
     workers: Annotated[
         int | None, typer.Option(metavar="N", min=1, help="By default, one a core.")
@@ -57,6 +65,7 @@ def index(
         "method": method,
         "tile": tile,
         "stride": stride,
+        "whole": whole or None,
         "level": level,
         "range": numbers("--range", range, float),
         "bands": numbers("--bands", bands),
@@ -66,11 +75,11 @@ def index(
     given = {name: value for name, value in asked.items() if value is not None}
     announce_compiling()
     with Index(open_or_create(index, folders or [], given)) as opened:
-        how: dict[str, Any] = {"workers": workers, "scheduler": scheduler}
+        how: dict[str, Any] = {"meta": meta, "meta_column": meta_column, "prune": prune}
         try:
             with progress_bar() as progress:
                 report = opened.sync(
-                    *folders or [], meta=meta, prune=prune, progress=progress, **how
+                    *folders or [], workers=workers, scheduler=scheduler, progress=progress, **how
                 )
         except KeyboardInterrupt:
             say(f"Stopped with {counted(len(opened), 'image')} stored. Run it again to go on.")

@@ -19,9 +19,8 @@ def remove(
     grainseek remove stones.idx photos/cracked.jpg
     """
     with open_writable(index) as opened:
-        found = {opened.key_of(key) for key in keys}
-        opened.remove(*found)
+        removed = opened.remove(keys)
     if json:
-        print_json({"removed": len(found)})
+        print_json({"removed": removed})
     else:
-        say(f"Removed {counted(len(found), 'image')}.")
+        say(f"Removed {counted(removed, 'image')}.")

@@ -37,6 +37,7 @@ def say_summary(report: Report, images: int) -> None:
         say(f"The sheet describes {counted(report.described, 'image')}; {rows} matched none.")
     counts = {
         **{name: getattr(report, name) for name in ("added", "changed", "moved", "removed")},
+        "refreshed": report.refreshed,
         "unchanged": report.unchanged,
         "skipped": len(report.skipped),
     }

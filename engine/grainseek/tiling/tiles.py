@@ -145,6 +145,14 @@ def describe_plane(method: Method, settings: Settings, plane: Plane, workers: in
     return Tiles.join([*in_order(lambda b: describe_block(method, plane, b), blocks, workers)])
 
 
+def whole_of(method: Method, settings: Settings, image: ImageInput) -> Tiles:
+    """The row that goes before an image's tiles, with a box of zeros, if the index has such."""
+    if not settings.whole:
+        return Tiles(np.empty((0, method.width), np.float32), np.empty((0, 4), np.int64), 0)
+    signature = method.describe([method.prepare(image, settings.reading)])
+    return Tiles(signature, np.zeros((1, 4), np.int64), 0)
+
+
 def all_blank(name: str) -> ImageError:
     return ImageError(f"{name}: every tile is blank")
 
@@ -159,4 +167,5 @@ def rows_of(
         tiles = describe_plane(method, settings, plane, workers=None)
     if not len(tiles.boxes):
         raise all_blank(plane.name)
+    tiles = Tiles.join([whole_of(method, settings, image), tiles])
     return tiles.signatures, tiles.boxes
