@@ -286,11 +286,18 @@ class Index(Searchable):
         return {**facts, "shortlist": shortlist_state(generation)}
 
     def publish(
-        self, path: PathLike, *, writable: bool = False, progress: Progress = silent
+        self,
+        path: PathLike,
+        *,
+        writable: bool = False,
+        overwrite: bool = False,
+        progress: Progress = silent,
     ) -> None:
-        """Make a verified copy, beside any readers and writers. It is frozen unless `writable`."""
+        """Make a verified copy, beside any readers and writers. It is frozen unless `writable`.
 
-        publish(self.store, checked_path("path", path), not writable, progress)
+        A copy of another index is replaced only with `overwrite`.
+        """
+        publish(self.store, checked_path("path", path), not writable, progress, overwrite)
 
     def maintain(self, progress: Progress = silent) -> None:
         """Bring the shortlist up to date, if it is due. Every change does this by itself."""

@@ -1,13 +1,17 @@
 """How every kernel, of the store and of the engine, is compiled. Importing this imports numba."""
 
 from collections.abc import Callable, Iterator
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import Any, cast
 
 import numba
 import numpy as np
+from llvmlite import binding
+from numba.core import ccallback, codegen, config, sigutils
 from xxhash import xxh3_64_digest, xxh3_64_hexdigest
+
+from grainseek_jit.caching import cached
 
 Routine = Callable[[], int]
 """Compiles on first call, and returns the address at which kernels can call the code."""
@@ -16,7 +20,7 @@ Routine = Callable[[], int]
 def kernel[F: Callable[..., Any]](function: F, nogil: bool = True) -> F:
     """Compile on first call: serial, without the GIL, cached on disk wherever that is possible."""
     options = {"nogil": nogil, "error_model": "numpy", "no_cfunc_wrapper": True}
-    return cast(F, _cached(partial(numba.njit, **options), _named(function)))
+    return cast(F, cached(numba.njit(**options)(_named(function)), function))
 
 
 def brief[F: Callable[..., Any]](function: F) -> F:
@@ -28,8 +32,13 @@ def routine(signature: Any) -> Callable[[Callable[..., None]], Routine]:
     """Like `kernel`, for code that a kernel is to call without having it compiled in."""
 
     def decorate(function: Callable[..., None]) -> Routine:
-        compiler = partial(numba.cfunc, signature, error_model="numpy")
-        compiled = cache(lambda: _cached(compiler, _named(function)))
+        @cache
+        def compiled() -> Any:
+            types, options = sigutils.normalize_signature(signature), {"error_model": "numpy"}
+            code = cached(ccallback.CFunc(_named(function), types, {}, options), function)
+            code.compile()
+            return code
+
         return lambda: int(compiled().address)
 
     return decorate
@@ -41,17 +50,11 @@ def inline[F: Callable[..., Any]](function: F) -> F:
     return cast(F, numba.njit(error_model="numpy", **options)(function))
 
 
-def _cached(compiler: Callable[..., Any], function: Any) -> Any:
-    try:
-        return compiler(cache=True)(function)
-    except RuntimeError:  # no writable directory: compile in each process instead
-        return compiler()(function)
-
-
 def _named[F: Callable[..., Any]](function: F) -> F:
     """numba's cache notices edits to the function's own file only. Naming the entry after all
-    that is compiled into it keeps an upgrade from running the last release's code."""
-    digest = xxh3_64_hexdigest(b"".join(_ingredients(function)))
+    that is compiled into it keeps an upgrade from running the last release's code, and
+    machines that share a folder from writing over each other's."""
+    digest = xxh3_64_hexdigest(_processor() + b"".join(_ingredients(function)))
     function.__qualname__ = f"{function.__name__}_{digest[:8]}"
     return function
 
@@ -64,6 +67,12 @@ def _ingredients(function: Any) -> Iterator[bytes]:
             yield np.asarray(value).tobytes()
         elif type(value).__module__.startswith("numba") and hasattr(value, "__wrapped__"):
             yield from _ingredients(value.__wrapped__)
+
+
+@cache
+def _processor() -> bytes:
+    host = binding.get_host_cpu_name(), codegen.get_host_cpu_features()
+    return repr((host, vars(config)["CPU_NAME"], vars(config)["CPU_FEATURES"])).encode()
 
 
 @cache

@@ -14,8 +14,14 @@ GENERATION = "generation-"
 FROZEN = "FROZEN"  # in a generation that will never change, and so is read without locks
 
 
+def folder_of(path: str | os.PathLike[str]) -> Path:
+    """Where the index lies that a user names."""
+    return Path(os.path.expanduser(path)).absolute()
+
+
 def is_index(folder: str | Path) -> bool:
     """Whether a folder is an index, even a damaged one, and so never a folder of images."""
+    folder = os.path.expanduser(folder)
     return any(os.path.isfile(os.path.join(folder, name)) for name in (POINTER, WRITE_LOCK))
 
 

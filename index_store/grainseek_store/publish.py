@@ -7,16 +7,24 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+import lmdb
+
 from grainseek_store import layout
 from grainseek_store.check import Progress, check
-from grainseek_store.database import connect, refuse_network
+from grainseek_store.database import DATA, connect, refuse_network, reserve_lock
 from grainseek_store.errors import DamagedError, StoreError
 from grainseek_store.store import Generation, Store, claim
 
 _DRAFT, _DISCARDED = "draft", "discarded-"
 
 
-def publish(source: Store, path: str | os.PathLike[str], frozen: bool, progress: Progress) -> None:
+def publish(
+    source: Store,
+    path: str | os.PathLike[str],
+    frozen: bool,
+    progress: Progress,
+    overwrite: bool = False,
+) -> None:
     """Copy the current commit, verify the copy, and only then switch the target to it."""
     target = Store(path, writable=True)
     folder = target.folder
@@ -30,6 +38,9 @@ def publish(source: Store, path: str | os.PathLike[str], frozen: bool, progress:
             raise StoreError(f"{path}: an index that is not a published copy. Give a new path.")
         if generations and not frozen:
             raise StoreError(f"{path}: a published copy. Give the writable copy a new path.")
+        if not overwrite:
+            for copy in [previous] if previous else generations:
+                _check_same_index(source, copy)
         new = layout.following(previous or folder / f"{layout.GENERATION}0")
         draft = folder / _DRAFT
         _discard(folder, [draft, new])  # left by a writer that was killed
@@ -40,6 +51,7 @@ def publish(source: Store, path: str | os.PathLike[str], frozen: bool, progress:
             except DamagedError as error:
                 raise DamagedError(source.folder, error.args[1]) from None
             if not frozen:
+                reserve_lock(draft)
                 (draft / layout.FROZEN).unlink()
             draft.rename(new)
         finally:
@@ -47,6 +59,21 @@ def publish(source: Store, path: str | os.PathLike[str], frozen: bool, progress:
         layout.point_to(new)
         # Other machines cannot hold a deleted file open, so the last copy stays for one turn.
         _discard(folder, set(generations) - {previous, new})
+
+
+def _check_same_index(source: Store, copy: Path) -> None:
+    """A backup may be all that is left of another index, so doubt is a refusal too."""
+    try:
+        earlier = Generation(connect(copy))
+    except StoreError, lmdb.Error:
+        what = "a copy that cannot be read, perhaps of another index"
+    else:
+        if earlier.index_id == source.generation.index_id:
+            return
+        what = "a copy of another index"
+        if earlier.format == 1:
+            what += ", or of this one before a compaction by an older release"
+    raise StoreError(f"{copy.parent}: {what}. Give a new path, or --overwrite to replace it.")
 
 
 def _discard(folder: Path, paths: Iterable[Path]) -> None:
@@ -65,7 +92,7 @@ def _copy(generation: Generation, draft: Path) -> None:
     with suppress(FileNotFoundError):
         for file in generation.path.glob("*.faiss"):
             shutil.copyfile(file, draft / file.name)
-    with (draft / "data.mdb").open("wb") as data:
+    with (draft / DATA).open("wb") as data, generation.database.begin():
         generation.database.handles[0].copyfd(data.fileno(), compact=True)
     for file in draft.iterdir():
         with file.open("rb") as copied:

@@ -2,7 +2,6 @@
 
 import ctypes
 import json
-import os
 import threading
 from dataclasses import dataclass, field
 from typing import Any
@@ -36,7 +35,8 @@ class State:
     alive: NDArray[np.bool_] | None = None
     """By row; None while nothing has been removed."""
     checked: NDArray[np.bool_] = field(default_factory=lambda: np.zeros(0, np.bool_))
-    process: int = field(default_factory=os.getpid)
+    mapping: object = None
+    """The map that `blocks` lie in."""
     fetching: threading.Lock = field(default_factory=threading.Lock)
     cache: dict[object, Any] = field(default_factory=dict)
     """For whatever holds as long as the commit is current, such as a filter's rows."""
@@ -44,7 +44,7 @@ class State:
 
 def advance(old: State, database: Database, txn: Any, width: int) -> State:
     """The state of `txn`'s commit, reading only what is new since `old`."""
-    if old.commit > txn.id() or old.process != os.getpid():
+    if old.commit > txn.id() or old.mapping is not database.mapping:
         old = State()
     counts = Counts(**json.loads(database.get_header(txn, "counts")))
     checked = old.checked
@@ -52,7 +52,8 @@ def advance(old: State, database: Database, txn: Any, width: int) -> State:
         checked = np.zeros(counts.rows * 5 // 4, np.bool_)
         checked[: len(old.checked)] = old.checked
     blocks = _blocks(old, counts.rows, database, txn, width)
-    return State(txn.id(), counts, blocks, _alive(old, counts, database, txn), checked)
+    alive = _alive(old, counts, database, txn)
+    return State(txn.id(), counts, blocks, alive, checked, database.mapping)
 
 
 def _alive(old: State, counts: Counts, database: Database, txn: Any) -> NDArray[np.bool_] | None:

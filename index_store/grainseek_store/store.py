@@ -4,26 +4,29 @@ import json
 import os
 import secrets
 import shutil
-import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 import lmdb
-lazy from filelock import FileLock, Timeout
 
 from grainseek_store import layout
+from grainseek_store.database import DATA, LOCK, Database, Files, connect, explain, refuse_network
 from grainseek_store.database import FORMAT as FORMAT
-from grainseek_store.database import Database, connect, explain, refuse_network
 from grainseek_store.errors import DamagedError, StoreError
+from grainseek_store.locking import Waiting, WriteLock
 from grainseek_store.pages import extent
 from grainseek_store.snapshot import Snapshot
 from grainseek_store.state import Counts, State, advance
 from grainseek_store.writer import Writer
 
-PATIENCE = 30  # seconds that a writer waits for another
+# What systems put on a volume that its owner would call empty.
+_FURNITURE = {
+    *("lost+found", ".snapshot", "@eaDir", "System Volume Information", "$RECYCLE.BIN"),
+    *(".DS_Store", ".fseventsd", ".Spotlight-V100", ".Trashes"),
+}
 
 
 @dataclass(frozen=True)
@@ -41,11 +44,13 @@ class Generation:
 
     def __init__(self, database: Database) -> None:
         self.database, self.path, self.format = database, database.path, database.format
-        with database.handles[0].begin() as txn:
+        with database.begin() as txn:
             about = json.loads(database.get_header(txn, "about"))
             weights = database.get_header(txn, "weights")
         self.header = Header(about["width"], about["settings"], weights)
         self.id: str = about["id"]
+        self.index_id: str = about.get("index", self.id)
+        """The same in every generation and copy of an index; in format 1, only in copies."""
         self._state = State()
 
     @classmethod
@@ -53,7 +58,9 @@ class Generation:
         shutil.rmtree(path, ignore_errors=True)  # left by a writer that was killed
         database = connect(path, create=True)
         about = {"id": secrets.token_hex(8), "width": header.width, "settings": header.settings}
-        with database.handles[0].begin(write=True) as txn:
+        if (path.parent / layout.POINTER).exists():
+            about["index"] = Store(path.parent).generation.index_id
+        with database.begin(write=True) as txn:
             database.put_header(txn, "format", FORMAT)
             database.put_header(txn, "about", about)
             database.put_header(txn, "weights", header.weights)
@@ -63,14 +70,15 @@ class Generation:
     def disk_bytes(self) -> int:
         with suppress(FileNotFoundError):  # a writer may replace files meanwhile
             return sum(file.stat().st_size for file in self.path.iterdir())
-        return extent(self.database.handles[0])
+        with self.database.begin():
+            return extent(self.database.handles[0])
 
     @contextmanager
     def snapshot(self) -> Iterator[Snapshot]:
         try:
-            with self.database.handles[0].begin(buffers=True) as txn:
+            with self.database.begin() as txn:
                 state = self._state
-                if state.commit != txn.id() or state.process != os.getpid():
+                if state.commit != txn.id() or state.mapping is not self.database.mapping:
                     state = self._state = advance(state, self.database, txn, self.header.width)
                 yield Snapshot(self.database, txn, state, self.header.width)
                 if self.database.unguarded:
@@ -89,29 +97,46 @@ class Generation:
     @contextmanager
     def write(self) -> Iterator[Writer]:
         """One commit. The caller holds the index's write lock."""
-        env = self.database.handles[0]
-        with env.begin(write=True) as txn:
+        env, data = self.database.handles[0], self.path / DATA
+        with self.database.begin(write=True) as txn:
+            if txn.id() != env.info()["last_txnid"] + 1:
+                # A process that had the earlier files open has kept their count in the lock file.
+                (self.path / LOCK).unlink()
+                raise self._replaced()
             writer = Writer(self.database, txn, self.header.width)
             yield writer
             writer.finish()
+        if Files.at(self.path).data != self.database.files.data:
+            raise self._replaced()
         # LMDB need not write a free page at the end, but a short file is how damage shows.
-        if (self.path / "data.mdb").stat().st_size < extent(env):
-            os.truncate(self.path / "data.mdb", extent(env))
+        with self.database.begin():
+            if data.stat().st_size < extent(env):
+                os.truncate(data, extent(env))
+
+    def _replaced(self) -> StoreError:
+        return StoreError(
+            f"{self.path.parent}: its files were replaced while it was open, so this change was "
+            "not saved. Try again."
+        )
 
 
 class Store:
     """An index's folder. Many threads may share one; it follows the folder's pointer."""
 
-    def __init__(self, folder: str | os.PathLike[str], writable: bool = False) -> None:
-        self.folder, self.writable = Path(folder).absolute(), writable
+    def __init__(
+        self, folder: str | os.PathLike[str], writable: bool = False, waiting: Waiting | None = None
+    ) -> None:
+        self.folder, self.writable, self._waiting = layout.folder_of(folder), writable, waiting
         self._pointer = str(self.folder / layout.POINTER)
-        self._opened: tuple[object, Generation] | None = None
+        self._opened: tuple[object, str, Generation] | None = None
         self._closed = False
-        self._lock_holder: tuple[int, int] | None = None
+        self._locks: dict[int, WriteLock] = {}  # by process
 
     @classmethod
-    def create(cls, folder: str | os.PathLike[str], header: Header) -> Store:
-        store = cls(folder, writable=True)
+    def create(
+        cls, folder: str | os.PathLike[str], header: Header, waiting: Waiting | None = None
+    ) -> Store:
+        store = cls(folder, writable=True, waiting=waiting)
         refuse_network(store.folder)
         claim(store.folder)
         with store.exclusive():
@@ -129,23 +154,42 @@ class Store:
 
     @property
     def generation(self) -> Generation:
-        """The current generation, which a compaction in any process may have replaced."""
+        """The current generation. Any process may compact it, and `rsync` replace its files."""
         if self._closed:
             raise StoreError(f"{self.folder}: this index has been closed")
         opened, seen = self._opened, layout.identity(self._pointer)
-        while opened is None or opened[0] != seen:
+        while not (
+            opened and opened[0] == seen and opened[2].database.files == Files.at(opened[1])
+        ):
             try:
                 with self._explained():
-                    opened = self._opened = seen, Generation(connect(layout.current(self.folder)))
+                    path = layout.current(self.folder)
+                    self._opened = seen, str(path), (generation := Generation(connect(path)))
+                    return generation
             except StoreError:
                 tried, seen = seen, layout.identity(self._pointer)
                 if tried == seen:  # otherwise a compaction took it away meanwhile
                     raise
-        return opened[1]
+        return opened[2]
 
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Be the only writer, among all threads and processes. Calls may nest."""
+        self._check_writable()
+        with self.exclusive():
+            self.generation.database.make_room()  # now, before the writer opens a snapshot
+            yield
+
+    @contextmanager
+    def reserved(self) -> Iterator[None]:
+        """Keep out every other writer, while this store's threads take turns in `locked`."""
+        self._check_writable()
+        with ExitStack() as stack:
+            with self._explained():  # only the taking: errors in the block may be the caller's own
+                stack.enter_context(self._lock.reserved())
+            yield
+
+    def _check_writable(self) -> None:
         if not self.writable:
             raise StoreError(f"{self.folder}: opened read-only. Open it with writable=True.")
         database = self.generation.database
@@ -154,33 +198,18 @@ class Store:
                 f"{self.folder}: {'a frozen copy' if database.frozen else 'read-only'}. Change the "
                 "original, or make a copy to change with `grainseek publish --writable`."
             )
-        del database  # or a compaction could not let go of its files
-        with self.exclusive():
-            yield
 
     @contextmanager
     def exclusive(self) -> Iterator[None]:
         """Hold the folder's lock, whether or not it has a generation that can be written."""
-
-        me = os.getpid(), threading.get_ident()
-        if self._lock_holder == me:
+        with self._explained(), self._lock.turn():
             yield
-            return
-        lock = FileLock(self.folder / layout.WRITE_LOCK)
-        with self._explained():
-            try:
-                lock.acquire(PATIENCE, poll_interval=0.005)
-            except Timeout:
-                raise StoreError(
-                    f"{self.folder}: another writer has held it for {PATIENCE} s. "
-                    "Try again when that has finished."
-                ) from None
-            self._lock_holder = me
-            try:
-                yield
-            finally:
-                self._lock_holder = None
-                lock.release()
+
+    @property
+    def _lock(self) -> WriteLock:
+        return self._locks.get(pid := os.getpid()) or self._locks.setdefault(
+            pid, WriteLock(self.folder, self._waiting)
+        )
 
     @contextmanager
     def write(self) -> Iterator[Writer]:
@@ -202,9 +231,8 @@ class Store:
 def claim(folder: Path) -> None:
     """Mark a new or empty folder as an index's. One with anything else in it is refused."""
     try:
-        if (folder.is_file() or (folder.is_dir() and os.listdir(folder))) and not layout.is_index(
-            folder
-        ):
+        used = folder.is_file() or (folder.is_dir() and {*os.listdir(folder)} - _FURNITURE)
+        if used and not layout.is_index(folder):
             raise StoreError(
                 f"{folder}: not an index, and not an empty folder. Give the index a new path."
             )

@@ -1,9 +1,12 @@
 import shutil
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from collection import computed, fill, put
 from grainseek import GrainseekError, Index
+from grainseek_store import locking
 from samples import grainseek_command
 
 
@@ -53,6 +56,25 @@ def test_a_moved_folder_takes_its_index_along_and_a_copy_does_not(photos, tmp_pa
     assert (report.moved, computed(index)) == (3, 3)
     assert synced(shutil.copytree(tmp_path / "mounted", tmp_path / "copy"))[1].added == 3
     assert synced(tmp_path / "mounted")[1].unchanged == 3
+
+
+def test_a_search_waits_for_another_that_is_building_the_cache(photos, monkeypatch):
+    monkeypatch.setattr(locking, "PATIENCE", 0.01)
+    reports, waited = [], threading.Event()
+
+    def progress(task, done, total):
+        reports.append(task)
+        if len(reports) > 5:  # long past any other writer's patience
+            waited.set()
+
+    builder = Index.open(synced(photos)[0].path, writable=True)
+    with ThreadPoolExecutor(1) as pool:
+        with builder.bulk():
+            second = pool.submit(Index.of_folder, photos, "nwst", progress=progress)
+            second.add_done_callback(lambda _: waited.set())
+            waited.wait()
+        assert len(second.result()) == 3
+    assert reports[0].startswith("Waiting")
 
 
 def test_a_damaged_cache_is_built_again(photos):

@@ -5,12 +5,15 @@ import shutil
 import subprocess
 import sys
 import threading
+import zipfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
 from collection import built, contents, fill, texture
 from grainseek import GrainseekError, Index
-from grainseek_store import mounts, store
+from grainseek_store import locking, mounts
 from samples import grainseek_command
 
 
@@ -99,6 +102,36 @@ def test_a_copy_never_replaces_an_index_a_folder_or_a_sound_backup(index, tmp_pa
     assert contents(Index.open(tmp_path / "backup")) == expected
 
 
+def test_a_backup_is_replaced_only_by_its_own_index(index, tmp_path):
+    index.publish(backup := tmp_path / "backup")
+    other = built(tmp_path / "other", tmp_path / "in")
+    other.add("key", texture(5))
+    with pytest.raises(GrainseekError, match=r"another index.*--overwrite"):
+        other.publish(backup)
+    assert len(Index.open(backup)) == 2
+    index.compact()
+    index.publish(backup)
+    Index.open(backup).publish(tmp_path / "restored", writable=True)
+    (restored := Index.open(tmp_path / "restored", writable=True)).compact()
+    restored.publish(backup)
+    assert grainseek_command("publish", other.path, backup, "--overwrite").returncode == 0
+    other.publish(backup)
+    assert len(Index.open(backup)) == 3
+
+
+def test_a_backup_in_format_1_is_told_by_its_generation(index, tmp_path):
+    with zipfile.ZipFile(min((Path(__file__).parent / "formats").glob("format-1-*"))) as archive:
+        archive.extractall(tmp_path / "old")
+    old = Index.open(tmp_path / "old/index", writable=True)
+    shutil.copytree(old.path, backup := tmp_path / "backup")
+    (next(backup.glob("generation-*")) / "FROZEN").touch()
+    with pytest.raises(GrainseekError, match="--overwrite"):
+        index.publish(backup)
+    old.compact()
+    old.publish(backup)
+    assert Index.open(backup).store.generation.format == 2
+
+
 def test_backups_and_compactions_are_safe_beside_a_reader_and_a_writer(index, tmp_path):
     rows, stop, seen = index.export().signatures, threading.Event(), []
 
@@ -121,9 +154,36 @@ def test_backups_and_compactions_are_safe_beside_a_reader_and_a_writer(index, tm
 
 
 def test_a_second_writer_is_refused_after_waiting(index, monkeypatch):
-    monkeypatch.setattr(store, "PATIENCE", 0.05)
+    monkeypatch.setattr(locking, "PATIENCE", 0.05)
     with index.store.locked(), pytest.raises(GrainseekError, match="another writer"):
         Index.open(index.path, writable=True).sync()
+
+
+def test_threads_take_turns_while_the_store_is_reserved(index, monkeypatch):
+    rows, other = index.export().signatures[:1], Index.open(index.path, writable=True)
+    with index.store.reserved():
+        with ThreadPoolExecutor(4) as pool:
+            list(pool.map(lambda n: index.add_signatures([str(n)], rows), range(20)))
+        monkeypatch.setattr(locking, "PATIENCE", 0.05)
+        with pytest.raises(GrainseekError, match="another writer"):
+            other.remove("0")
+    other.remove("0")
+    assert index.check()["images"] == 21
+
+
+def test_a_new_volume_counts_as_empty(tmp_path):
+    (tmp_path / "lost+found").mkdir()
+    Index.create(tmp_path, "nwst").publish(copy := tmp_path.with_name(tmp_path.name + "-copy"))
+    assert len(Index.open(copy)) == 0
+
+
+def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.chdir(tmp_path)
+    Index.create("~/t.idx", "nwst").add("key", texture(0))
+    Index.open("~/t.idx").publish(Path("~/copy.idx"))
+    assert Index.create("~/all.idx", "nwst").merge("~/copy.idx") == 1
+    assert os.listdir(tmp_path) == ["home"] and len(os.listdir(tmp_path / "home")) == 3
 
 
 def in_own_mounts(script, *args):
@@ -146,6 +206,17 @@ index.remove(*index.keys())
     done = in_own_mounts(script, index.path, program)
     assert done.stdout.split() == [str(tmp_path / "in/b.bmp"), "2"]
     assert "idx: read-only. Change the original" in done.stderr
+
+
+@pytest.mark.parametrize("lock", ["rm", "truncate -s 0"])
+def test_a_restored_copy_on_a_full_disk_gives_an_error(index, tmp_path, lock):
+    index.publish(tmp_path / "restored", writable=True)
+    (tmp_path / "disk").mkdir()
+    script = f"""mount -t tmpfs -o size=1m none "$1"; cp -r "$2" "$1"; cd "$1"
+        {lock} restored/*/lock.mdb
+        cat /dev/zero > filler || "$PYTHON" -m grainseek info restored"""
+    done = in_own_mounts(script, tmp_path / "disk", tmp_path / "restored")
+    assert done.returncode == 1 and "free space" in done.stderr
 
 
 def test_a_full_disk_keeps_what_was_committed(tmp_path):

@@ -18,6 +18,7 @@ from grainseek.runtime.progress import Progress
 from grainseek.settings import Settings, header_for
 from grainseek_store import layout
 from grainseek_store.errors import DamagedError, StoreError
+from grainseek_store.locking import Waiting
 from grainseek_store.store import Header, Store
 
 VARIABLE = "GRAINSEEK_CACHE"
@@ -25,22 +26,24 @@ _SAMPLE = 32  # files that tell whether a folder is a known collection in a new 
 
 
 def cache_folder() -> Path:
-
-    return Path(os.environ.get(VARIABLE) or platformdirs.user_cache_dir("grainseek"))
+    return layout.folder_of(os.environ.get(VARIABLE) or platformdirs.user_cache_dir("grainseek"))
 
 
 def refreshed(
     folder: str | os.PathLike[str], method: str, progress: Progress
 ) -> tuple[Store, Report]:
     """A folder's index, up to date. One that turns out damaged is built again."""
-    root = os.path.realpath(folder)
+    root = os.path.realpath(os.path.expanduser(folder))
     header = header_for(Settings(method), methods.method(method))
     # Nothing here is precious, so a release with other weights starts afresh.
     kind = xxh3_64_hexdigest(str(header.settings).encode() + header.weights)[:8]
     path = cache_folder() / f"{method}-{kind}-{xxh3_64_hexdigest(os.fsencode(root))}"
 
+    def waiting(seconds: float) -> None:
+        progress("Waiting for another search to index this folder", int(seconds), None)
+
     def attempt() -> tuple[Store, Report]:
-        store = _cached_store(path, root, header)
+        store = _cached_store(path, root, header, waiting)
         with store.locked():
             own = methods.method(method)
             return store, sync(store, own, Settings(method), [root], "hide", progress)
@@ -52,7 +55,7 @@ def refreshed(
     return attempt()
 
 
-def _cached_store(path: Path, root: str, header: Header) -> Store:
+def _cached_store(path: Path, root: str, header: Header, waiting: Waiting) -> Store:
     """The index as it was left, perhaps under the folder's former path; or else a new one."""
     if not (path / layout.POINTER).exists():
         if next(iter(Walk([root])), None) is None:
@@ -63,8 +66,8 @@ def _cached_store(path: Path, root: str, header: Header) -> Store:
                 with suppress(StoreError, OSError):
                     if _has_moved_to(other, root):
                         other.rename(path)
-                        return Store(path, writable=True)
-            return Store.create(path, header)
+                        return Store(path, writable=True, waiting=waiting)
+            return Store.create(path, header, waiting)
         except DamagedError:
             raise
         except (OSError, StoreError) as error:
@@ -73,7 +76,7 @@ def _cached_store(path: Path, root: str, header: Header) -> Store:
                     f"cannot keep this folder's index: {str(error).rstrip('.')}. "
                     f"Set {VARIABLE} to a writable folder on a local disk."
                 ) from None
-    return Store(path, writable=True)
+    return Store(path, writable=True, waiting=waiting)
 
 
 def is_wasteful(store: Store) -> bool:

@@ -15,6 +15,9 @@ def publish(
     writable: Annotated[
         bool, typer.Option("--writable", help="Make an ordinary index, as when restoring a backup.")
     ] = False,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace a copy even if it is another index's.")
+    ] = False,
     json: Json = False,
 ) -> None:
     """Make a verified, frozen copy: a backup, or an index to read over a network file system.
@@ -26,7 +29,7 @@ def publish(
 
     announce_compiling()
     with Index.open(index) as opened, progress_bar() as progress:
-        opened.publish(copy, writable=writable, progress=progress)
+        opened.publish(copy, writable=writable, overwrite=overwrite, progress=progress)
     with Index.open(copy) as copied:
         if json:
             print_json({"path": str(copied.path), "images": len(copied)})
