@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from functools import lru_cache
 
 from grainseek.errors import MissingKeyError
 from grainseek.query.view import View
@@ -48,10 +49,17 @@ def path_of(record: Record) -> str:
     try:
         now = os.stat(record.key)
         same = now.st_size == record.file.size and (
-            now.st_mtime_ns == record.file.mtime_ns or content_of(record.key) == record.file.content
+            now.st_ctime_ns == record.file.ctime_ns
+            or _content(record.key, now.st_ino, now.st_ctime_ns) == record.file.content
         )
     except OSError as error:
         raise MissingKeyError(f"{record.key}: {error.strerror}") from None
     if not same:
         raise MissingKeyError(f"{record.key}: changed since it was indexed. Index it again.")
     return record.key
+
+
+@lru_cache(1024)
+def _content(path: str, inode: int, changed: int) -> int:
+    """A viewer asks for one slide many times, and hashing it takes seconds."""
+    return content_of(path)

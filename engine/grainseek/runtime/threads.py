@@ -7,6 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Protocol, Self
 
 from grainseek.errors import UsageError
+from grainseek.runtime.stopping import checkpoint
 
 
 class _Sliceable(Protocol):
@@ -32,12 +33,15 @@ def in_order[A, B](
     if workers < 1:
         raise UsageError(f"workers {workers}: give at least 1")
     if workers == 1:
-        yield from map(work, jobs)
+        for job in jobs:
+            checkpoint()
+            yield work(job)
         return
     pool = ThreadPoolExecutor(workers, thread_name_prefix="grainseek")
     running: deque[Future[B]] = deque()
     try:
         for job in jobs:
+            checkpoint()
             running.append(pool.submit(work, job))
             if len(running) > 3 * workers:
                 yield running.popleft().result()

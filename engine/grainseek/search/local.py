@@ -12,6 +12,7 @@ from grainseek.query.request import Request, Stored
 from grainseek.query.view import Query, Ranked, Rows, weighted
 from grainseek.runtime.arrays import Floats
 from grainseek.runtime.progress import Progress
+from grainseek.runtime.stopping import checkpoint
 from grainseek.search.nearest import pools
 from grainseek.search.scan import best, scan
 from grainseek.search.shortlist.lookup import Lookup
@@ -139,6 +140,7 @@ class LocalView:
                 yield ids, distances
                 if last:
                     return
+                checkpoint()
                 n *= 4
                 if len(pool[0]) < allowed.rows:
                     (pool,) = pools(snapshot, method, lookup, [query], allowed, n)
