@@ -55,6 +55,9 @@ class Method:
     """The metric in which color and lightness count so many times, where they lie apart."""
     emphasis: tuple[float, float] = (1.0, 1.0)
     """How many times color and lightness count in `metric`."""
+    lenient: bool = False
+    """Whether signatures end in the numbers of `color_fits`, which can be turned and relit. Only
+    then is a whole image reduced to its dominant surface."""
     kept: int = 0
     """How many numbers follow the metric's, which no distance reads."""
     finish: Callable[[NDArray[Any]], Floats] = np.asarray

@@ -169,6 +169,7 @@ def build(name: str, weights: Weights | None) -> Method:
         weighing.metric(),
         weights=weights,
         zooms=ZOOMS,
+        lenient=True,
         reweigh=lambda signatures: weighing.signatures(signatures[:, WHITENED:]),
         stale=weighing.stale,
         metric_for=metric_for,
