@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 # Called with what is being done, how many are done, and of how many (None if not yet known).
-Progress = Callable[[str, int, int | None], None]
+type Progress = Callable[[str, int, int | None], None]
 
 
 def silent(task: str, done: int, total: int | None) -> None:

@@ -119,6 +119,10 @@ class Searchable(ABC):
         counts = sum(map(Counter, self.source.ask(_of_snapshot, fields.folders)), Counter[str]())
         return dict(sorted(counts.items()))
 
+    def roots(self) -> list[str]:
+        """The folders that are followed."""
+        return sorted({r for some in self.source.ask(_of_snapshot, Snapshot.roots) for r in some})
+
     def unknown_fields(self, where: Where | None, group_by: str | None = None) -> list[str]:
         """A message for each field that is asked for and that no image has. It may be a slip."""
         asked = [condition.field for condition in Filter.of(None, where).conditions]
