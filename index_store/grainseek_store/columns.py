@@ -17,7 +17,8 @@ from grainseek_store.records import Record, id_bytes, token
 CHUNK = 512  # ids
 
 _IMAGE = [("first", "<u4"), ("count", "<u4")]
-META = np.dtype([*_IMAGE, ("token", "<u8"), ("number", "<f8"), ("kind", "u1")])
+_FACTS = [("token", "<u8"), ("number", "<f8"), ("kind", "u1")]
+FACTS, META = np.dtype(_FACTS), np.dtype([*_IMAGE, *_FACTS])
 FILES = np.dtype([*_IMAGE, *((name, "<u8") for name in ("folder", "stamp", "content", "size"))])
 
 FILES_COLUMN = bytes(8)
@@ -40,9 +41,12 @@ def entries(record: Record) -> Iterator[tuple[bytes, tuple[Any, ...]]]:
     for field, value in record.meta.items():
         name = meta_column(field) + chunk
         for item in items_of(value):
-            kind, exact = measure(item)
-            number = math.nan if exact is None else float(exact)
-            yield name, (*image, token(value_text(item)), number, int(kind))
+            yield name, (*image, *facts_of(item))
+
+
+def facts_of(item: object) -> tuple[int, float, int]:
+    kind, exact = measure(item)
+    return token(value_text(item)), math.nan if exact is None else float(exact), int(kind)
 
 
 def items_of(value: object) -> Iterable[object]:

@@ -1,7 +1,10 @@
+import json
+import math
 import operator
 import pickle
 import random
 import zipfile
+from contextlib import suppress
 from datetime import UTC, date, datetime
 from pathlib import Path
 
@@ -11,8 +14,10 @@ import pytest
 from collection import fill
 from grainseek import Index
 from grainseek.errors import UsageError
-from grainseek.metadata import fields, filters
+from grainseek.metadata import fields, filters, format1
 from grainseek.metadata.conditions import Filter
+from grainseek_store import columns
+from grainseek_store.records import id_bytes, token
 from samples import TEXTURES, crop_signatures
 
 META = {
@@ -37,6 +42,42 @@ def index(tmp_path, signatures):
     with Index.create(tmp_path / "i", "nwst") as index:
         index.add_signatures(META, signatures[:4], list(META.values()))
         yield index
+
+
+def released_entries(record):
+    """The columns as format 1 had them."""
+    for field, value in record.meta.items():
+        for item in value if isinstance(value, list) else [value]:
+            text = item if isinstance(item, str) else json.dumps(item, sort_keys=True)
+            if type(item) in (int, float):
+                text = f"\0{int(item) if item % 1 == 0 else item}"
+            number = math.nan
+            with suppress(TypeError, ValueError):
+                number = number if isinstance(item, bool) else float(item)
+            chunk = id_bytes(token(field)) + id_bytes(record.first // columns.CHUNK)
+            yield chunk, (record.first, record.count, token(text), number)
+
+
+@pytest.fixture(scope="module", params=["format 2", "format 1", "format 1, many values"])
+def any_format(request, tmp_path_factory, signatures):
+    path = tmp_path_factory.mktemp("filters") / "i"
+    with pytest.MonkeyPatch.context() as patch, Index.create(path, "nwst") as index:
+        if old := request.param != "format 2":
+            patch.setattr(columns, "entries", released_entries)
+            patch.setattr(columns, "META", np.dtype(columns.META.descr[:4]))
+        index.add_signatures([*META, "x"], signatures[:5], [*META.values(), META["a"]])
+        index.remove("x")
+    with pytest.MonkeyPatch.context() as patch, Index.open(path) as index:
+        if old:
+            patch.setattr(index.store.generation.database, "format", 1)
+        index.few = 1 if "many" in request.param else format1._FEW
+        yield index
+
+
+@pytest.fixture
+def stored(any_format, monkeypatch):
+    monkeypatch.setattr(format1, "_FEW", any_format.few)
+    return any_format
 
 
 def passing(index, **filters):
@@ -105,8 +146,8 @@ def passing(index, **filters):
         ("finish=", ""),
     ],
 )
-def test_where(index, where, keys):
-    assert passing(index, where=where) == list(keys)
+def test_where(stored, where, keys):
+    assert passing(stored, where=where) == list(keys)
     asked = Filter.of("photos", where)
     assert {Filter.of(asked.folders, asked.conditions), pickle.loads(pickle.dumps(asked))} == {
         asked
@@ -150,9 +191,9 @@ def test_where(index, where, keys):
         *({"price": object()}, {"price": float("nan")}, {5: 5}, {"price": {"$gt": None}}),
     ],
 )
-def test_a_malformed_condition_is_refused(index, where):
+def test_a_malformed_condition_is_refused(stored, where):
     with pytest.raises(UsageError, match="where"):
-        passing(index, where=where)
+        passing(stored, where=where)
 
 
 def test_filters_follow_changes(index):
@@ -231,9 +272,23 @@ def test_fields_describe_the_live_images(index):
     index.check()
 
 
+def test_fields_are_the_same_in_every_format(stored, index):
+    def facts(found):
+        return {name: (field.kind, field.count, field.range) for name, field in found.items()}
+
+    assert facts(stored.fields()) == facts(index.fields())
+    assert stored.fields()["caf\xe9"] == index.fields()["caf\xe9"]
+
+
+def test_a_batch_reads_generators_once(index, signatures):
+    index.sync(TEXTURES / "brick")
+    under, where = iter([TEXTURES / "brick"]), iter(["finish is missing"])
+    batch = index.search_signatures(signatures, 50, under=under, where=where)
+    assert [len(hits) for hits in batch] == [6] * len(signatures)
+
+
 def test_an_unknown_field_is_told_the_nearest(index):
-    asked = Filter.of(None, ["finsh=honed", "price>1", "SKU=1", "cafe\u0301=x"])
-    assert fields.unknown(asked, ask(index, fields.names)) == [
+    assert index.unknown_fields(["finsh=honed", "price>1", "SKU=1", "cafe\u0301=x"]) == [
         "No image has the field 'finsh'. The nearest is 'finish'.",
         "No image has the field 'SKU'. The nearest is 'sku'.",
     ]

@@ -8,11 +8,11 @@ lazy from difflib import get_close_matches
 
 lazy import numpy as np
 
-from grainseek.metadata.conditions import Filter
 from grainseek.metadata.syntax import DATES, NUMERIC
 from grainseek_store.measures import Kind, measure, value_text
 from grainseek_store.values import Cell
-lazy from grainseek.metadata.column import Column, field_columns
+lazy from grainseek.metadata.column import Column
+lazy from grainseek.metadata.reading import read_column, read_fields
 lazy from grainseek_store.columns import FILES_COLUMN
 lazy from grainseek_store.records import token
 lazy from grainseek_store.snapshot import Snapshot
@@ -43,21 +43,15 @@ class Field:
 
 def names(snapshot: Snapshot) -> list[str]:
     """The fields that any image has, sorted."""
-    return list(_columns(snapshot))
-
-
-def _columns(snapshot: Snapshot) -> dict[str, bytes]:
     if (found := snapshot.cache.get("field names")) is None:
-        found = snapshot.cache["field names"] = dict(sorted(field_columns(snapshot)))
-    return found
+        found = snapshot.cache["field names"] = sorted(read_fields(snapshot))
+    return list(found)
 
 
 def fields(snapshot: Snapshot) -> dict[str, Field]:
     if (found := snapshot.cache.get("fields")) is None:
-        found = snapshot.cache["fields"] = {
-            field: _describe(Column.read(snapshot, name))
-            for field, name in _columns(snapshot).items()
-        }
+        found = {field: _describe(read_column(snapshot, field)) for field in names(snapshot)}
+        snapshot.cache["fields"] = found
     return dict(found)
 
 
@@ -137,12 +131,6 @@ def folders(snapshot: Snapshot) -> dict[str, int]:
         counted = ((folder, held.get(token(folder))) for folder in sorted(snapshot.folders()))
         found = snapshot.cache["folders"] = {folder: count for folder, count in counted if count}
     return dict(found)
-
-
-def unknown(asked: Filter, known: Collection[str]) -> list[str]:
-    """A message for each field in a filter that is not among the `known`."""
-    wanted = dict.fromkeys(condition.field for condition in asked.conditions)
-    return [no_such_field(field, known) for field in wanted if field not in known]
 
 
 def no_such_field(field: str, known: Collection[str]) -> str:

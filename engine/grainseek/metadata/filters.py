@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from grainseek.errors import UsageError
 from grainseek.metadata.column import Column, Mask
 from grainseek.metadata.conditions import Filter
+from grainseek.metadata.reading import read_column
 from grainseek.metadata.syntax import DATES, NUMERIC, Condition, Span, span_of
 from grainseek.runtime.arrays import Ids
 from grainseek_store import columns
@@ -66,7 +67,7 @@ def _resolve(snapshot: Snapshot, asked: Filter) -> Allowed:
     if asked.folders is not None:
         mask &= _under(snapshot, asked.folders)
     for test in asked.conditions:
-        column = Column.read(snapshot, columns.meta_column(test.field))
+        column = read_column(snapshot, test.field, test)
         passes = _rows_of(column.entries.compress(_passing(column, test)), counts.rows)
         if test.missing:
             passes |= ~_rows_of(column.entries.compress(~column.of_kinds({Kind.NULL})), counts.rows)
