@@ -81,7 +81,7 @@ def on_a_table(image, rng, tables):
 
 def drop_shadow(image, rng, tables):
     ground = Image.new("RGB", image.size, "white")
-    return laid(ground, smaller(image, rng, 0.75, 0.9), rng, 0, rng.uniform(0.2, 0.5), roam=0.5)
+    return laid(ground, smaller(image, rng, 0.78, 0.92), rng, 0, rng.uniform(0.1, 0.35), roam=0.5)
 
 
 def shaded_backdrop(image, rng, tables):
@@ -92,7 +92,7 @@ def shaded_backdrop(image, rng, tables):
 
 def turned(image, rng, tables):
     """By any angle, and cut to an upright frame within it."""
-    quarters, angle = int(rng.integers(4)), rng.choice([-1, 1]) * rng.uniform(20, 45)
+    quarters, angle = int(rng.integers(4)), rng.choice([-1, 1]) * rng.uniform(30, 45)
     cos, sin = math.cos(math.radians(angle)), abs(math.sin(math.radians(angle)))
     (w, h), share = image.size, image.height / (image.width * sin + image.height * cos)
     box = [round(n * (1 + sign * share) / 2) for sign in (-1, 1) for n in (w, h)]
