@@ -30,7 +30,7 @@ def test_every_subband_is_within_one_percent_of_kymatios(shape):
 def slow_band(image, path):
     """One path by plain two-dimensional convolution, borders included."""
     x = np.pad(
-        image.astype(float), [(0, -image.shape[0] % 8), (0, -image.shape[1] % 64)], "symmetric"
+        image.astype(float), [(0, -image.shape[0] % 16), (0, -image.shape[1] % 64)], "symmetric"
     )
     level = 0
     for j, orientation in path:
@@ -56,7 +56,7 @@ def test_depth_three_matches_plain_convolution_at_any_shape(shape):
     maps = scattering(images).values
     assert maps.shape == (2, 369, -(-shape[0] // 8), -(-shape[1] // 8))
     for band in range(0, 369, 16):
-        expected = slow_band(images[1], scattering.paths[band])[:, : maps.shape[3]]
+        expected = slow_band(images[1], scattering.paths[band])[: maps.shape[2], : maps.shape[3]]
         assert maps[1, band] == pytest.approx(expected, rel=1e-3, abs=1e-4)
 
 

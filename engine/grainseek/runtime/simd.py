@@ -128,6 +128,11 @@ def _at(builder: Any, args: Any, lanes: int) -> Any:
     return builder.bitcast(place, ir.VectorType(_FLOAT, lanes).as_pointer())
 
 
+def _first(builder: Any, count: Any, lanes: int) -> Any:
+    order = ir.Constant(ir.VectorType(_INT, lanes), list(range(lanes)))
+    return builder.icmp_signed("<", order, _repeat(builder, count, lanes))
+
+
 @intrinsic
 def load(_: Any, start: Any, offset: Any, lanes: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -142,9 +147,7 @@ def load_some(_: Any, start: Any, offset: Any, count: Any, rest: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         n = rest.lanes
-        order = ir.Constant(ir.VectorType(_INT, n), list(range(n)))
-        mask = builder.icmp_signed("<", order, _repeat(builder, args[2], n))
-        name = f"llvm.masked.load.v{n}f32.p0"
+        name, mask = f"llvm.masked.load.v{n}f32.p0", _first(builder, args[2], n)
         return _call(builder, name, args[3].type, _at(builder, args, n), _INT(4), mask, args[3])
 
     return rest(start, types.intp, types.int32, rest), generate
@@ -156,6 +159,18 @@ def store(_: Any, start: Any, offset: Any, vector: Any) -> Any:
         builder.store(args[2], _at(builder, args, vector.lanes), align=4)
 
     return types.void(start, types.intp, vector), generate
+
+
+@intrinsic
+def store_some(_: Any, start: Any, offset: Any, count: Any, vector: Any) -> Any:
+    """Store at most `count` lanes."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        n = vector.lanes
+        name, mask = f"llvm.masked.store.v{n}f32.p0", _first(builder, args[2], n)
+        _call(builder, name, ir.VoidType(), args[3], _at(builder, args, n), _INT(4), mask)
+
+    return types.void(start, types.intp, types.int32, vector), generate
 
 
 @intrinsic
@@ -194,17 +209,19 @@ def total(_: Any, vector: Any) -> Any:
 
 
 @intrinsic
-def slide_up(_: Any, a: Any, b: Any) -> Any:
-    """`a[0], b[0], ..., b[-2]`."""
-    order = [0, *range(a.lanes, 2 * a.lanes - 1)]
-    return a(a, b), _lanewise(lambda builder, a, b: _shuffle(builder, a, b, order))
+def slide_up(_: Any, a: Any, b: Any, by: Any, run: Any) -> Any:
+    """Within each `run` of lanes: the first `by` of `a`, then the start of `b`."""
+    step, length = by.literal_value, run.literal_value
+    order = [i if i % length < step else a.lanes + i - step for i in range(a.lanes)]
+    return a(a, b, by, run), lambda c, builder, s, v: _shuffle(builder, v[0], v[1], order)
 
 
 @intrinsic
-def slide_down(_: Any, a: Any, b: Any) -> Any:
-    """`a[1], ..., a[-1], b[-1]`."""
-    order = [*range(1, a.lanes), 2 * a.lanes - 1]
-    return a(a, b), _lanewise(lambda builder, a, b: _shuffle(builder, a, b, order))
+def slide_down(_: Any, a: Any, b: Any, by: Any, run: Any) -> Any:
+    """Within each `run` of lanes: the end of `a`, then the last `by` of `b`."""
+    step, length = by.literal_value, run.literal_value
+    order = [i + step if i % length < length - step else a.lanes + i for i in range(a.lanes)]
+    return a(a, b, by, run), lambda c, builder, s, v: _shuffle(builder, v[0], v[1], order)
 
 
 @intrinsic

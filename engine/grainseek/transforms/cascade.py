@@ -1,10 +1,10 @@
 """The scattering kernel: separable filters, computed only at the samples that are kept.
 
-Memory layout. A row of pixels is cut into 8 strips, one a SIMD lane: vector i of a row holds
-column i of every strip. Neighbors along a row are then neighboring vectors, so both filter
-passes use whole aligned vectors at any subsampling, on a single image, with no transposes. What
-lies past the end of a strip is the next lane's start, one shuffle away. Rows are padded to 64
-pixels so that each strip halves three times. Borders are mirrored.
+Memory layout. An image is cut into 2 x 8 blocks, one a SIMD lane: vector (y, i) holds pixel (y, i)
+of every block. Neighboring pixels are then neighboring vectors, so both filter passes use whole
+aligned vectors at any subsampling, on a single image, with no transposes. What lies past the edge
+of a block is in another lane, one shuffle away. Images are padded to multiples of 64 x 16 pixels,
+so that each block halves three times. Borders are mirrored.
 """
 
 from typing import Any
@@ -23,6 +23,7 @@ from grainseek.runtime.simd import (
     slide_up,
     sqrt,
     store,
+    store_some,
 )
 from grainseek.transforms.morlet import POOL_RADII, WAVELET_RADII, pool_taps, wavelet_taps
 from grainseek_jit import inline, kernel
@@ -40,27 +41,30 @@ def _mirror(i: int, size: int) -> int:
 @inline
 def _pitch(width: int) -> int:
     """Floats from one row to the next: an odd number of cache lines, to spread over the sets."""
-    return 16 * ((width + 1) // 2 | 1)
+    return 16 * (width | 1)
 
 
 @inline
 def _extend_rows(plane: Any, height: int, width: int, halo: int) -> None:
+    """Continue each block into the one above or below it."""
     pitch = _pitch(width)
     for t in range(halo):
-        for i in range(0, pitch, 16):
-            store(plane, (-1 - t) * pitch + i, load(plane, t * pitch + i, 16))
-            store(plane, (height + t) * pitch + i, load(plane, (height - 1 - t) * pitch + i, 16))
+        for i in range(0, 16 * width, 16):
+            near = load(plane, t * pitch + i, 16)
+            far = load(plane, (height - 1 - t) * pitch + i, 16)
+            store(plane, (-1 - t) * pitch + i, slide_up(near, far, 8, 16))
+            store(plane, (height + t) * pitch + i, slide_down(near, far, 8, 16))
 
 
 @inline
 def _extend_line(line: Any, width: int, halo: int, count: int) -> None:
-    """Continue each strip into its neighbors, in `count` lines interleaved vector by vector."""
+    """Continue each block into those beside it, in `count` lines interleaved vector by vector."""
     for t in range(halo):
         for n in range(count):
-            near = load(line, 8 * (t * count + n), 8)
-            far = load(line, 8 * ((width - 1 - t) * count + n), 8)
-            store(line, 8 * ((-1 - t) * count + n), slide_up(near, far))
-            store(line, 8 * ((width + t) * count + n), slide_down(near, far))
+            near = load(line, 16 * (t * count + n), 16)
+            far = load(line, 16 * ((width - 1 - t) * count + n), 16)
+            store(line, 16 * ((-1 - t) * count + n), slide_up(near, far, 1, 8))
+            store(line, 16 * ((width + t) * count + n), slide_down(near, far, 1, 8))
 
 
 @inline
@@ -72,47 +76,47 @@ def _wavelets(
     pitch, out_pitch = _pitch(width), _pitch(width >> octaves)
     for y in range(height >> octaves):
         for i in range(width):
-            at = ahead(source, (y << octaves) * pitch + 8 * i)
-            center = load(at, 0, 8)
+            at = ahead(source, (y << octaves) * pitch + 16 * i)
+            center = load(at, 0, 16)
             g, c, cd = center * taps[0], center * taps[1], center * taps[3]
-            s = sd = full(-0.0, 8)
+            s = sd = full(-0.0, 16)
             for t in range(1, radius + 1):
-                below, above = load(at, t * pitch, 8), load(at, -t * pitch, 8)
+                below, above = load(at, t * pitch, 16), load(at, -t * pitch, 16)
                 even, odd = below + above, below - above
                 g += even * taps[6 * t]
                 c += even * taps[6 * t + 1]
                 s += odd * taps[6 * t + 2]
                 cd += even * taps[6 * t + 3]
                 sd += odd * taps[6 * t + 4]
-            store(line, 40 * i, g)
-            store(line, 40 * i + 8, c)
-            store(line, 40 * i + 16, s)
-            store(line, 40 * i + 24, cd)
-            store(line, 40 * i + 32, sd)
+            store(line, 80 * i, g)
+            store(line, 80 * i + 16, c)
+            store(line, 80 * i + 32, s)
+            store(line, 80 * i + 48, cd)
+            store(line, 80 * i + 64, sd)
         _extend_line(line, width, radius, 5)
         for i in range(width >> octaves):
             # Each name is the vertical filter, then the horizontal one. Capitals are diagonal.
-            at = ahead(line, 40 * (i << octaves))
-            gg, gc = load(at, 0, 8) * taps[0], load(at, 0, 8) * taps[1]
-            cg, sg = load(at, 8, 8) * taps[0], load(at, 16, 8) * taps[0]
-            CC, SC = load(at, 24, 8) * taps[3], load(at, 32, 8) * taps[3]
-            gs = CS = SS = full(-0.0, 8)
+            at = ahead(line, 80 * (i << octaves))
+            gg, gc = load(at, 0, 16) * taps[0], load(at, 0, 16) * taps[1]
+            cg, sg = load(at, 16, 16) * taps[0], load(at, 32, 16) * taps[0]
+            CC, SC = load(at, 48, 16) * taps[3], load(at, 64, 16) * taps[3]
+            gs = CS = SS = full(-0.0, 16)
             for t in range(1, radius + 1):
-                right, left = ahead(at, 40 * t), ahead(at, -40 * t)
-                a, b = load(right, 0, 8), load(left, 0, 8)
+                right, left = ahead(at, 80 * t), ahead(at, -80 * t)
+                a, b = load(right, 0, 16), load(left, 0, 16)
                 gg += (a + b) * taps[6 * t]
                 gc += (a + b) * taps[6 * t + 1]
                 gs += (a - b) * taps[6 * t + 2]
-                cg += (load(right, 8, 8) + load(left, 8, 8)) * taps[6 * t]
-                sg += (load(right, 16, 8) + load(left, 16, 8)) * taps[6 * t]
-                a, b = load(right, 24, 8), load(left, 24, 8)
+                cg += (load(right, 16, 16) + load(left, 16, 16)) * taps[6 * t]
+                sg += (load(right, 32, 16) + load(left, 32, 16)) * taps[6 * t]
+                a, b = load(right, 48, 16), load(left, 48, 16)
                 CC += (a + b) * taps[6 * t + 3]
                 CS += (a - b) * taps[6 * t + 4]
-                a, b = load(right, 32, 8), load(left, 32, 8)
+                a, b = load(right, 64, 16), load(left, 64, 16)
                 SC += (a + b) * taps[6 * t + 3]
                 SS += (a - b) * taps[6 * t + 4]
             CC -= gg * taps[5]
-            to = y * out_pitch + 8 * i
+            to = y * out_pitch + 16 * i
             store(out, to, sqrt(gc * gc + gs * gs))
             store(out, to + gap, sqrt((CC - SS) * (CC - SS) + (SC + CS) * (SC + CS)))
             store(out, to + 2 * gap, sqrt(cg * cg + sg * sg))
@@ -120,28 +124,27 @@ def _wavelets(
 
 
 @inline
-def _pool(
-    source: Any, width: int, octaves: int, line: Any, out: Any, rows: int, columns: int
-) -> None:
-    """phi * source, subsampled, into an ordinary (rows, columns) map."""
+def _pool(source: Any, height: int, width: int, octaves: int, line: Any, out: Any) -> None:
+    """phi * source, subsampled, into an ordinary map of the padded image."""
     radius, taps = POOL_RADII[octaves], ahead(pointer(POOLS), octaves * POOLS.shape[1])
-    pitch, strip = _pitch(width), width >> octaves
+    pitch, rows, columns = _pitch(width), height >> octaves, width >> octaves
     for y in range(rows):
-        for i in range(0, width, 2):
-            at = ahead(source, (y << octaves) * pitch + 8 * i)
-            pair = load(at, 0, 16) * taps[0]
+        for i in range(width):
+            at = ahead(source, (y << octaves) * pitch + 16 * i)
+            value = load(at, 0, 16) * taps[0]
             for t in range(1, radius + 1):
-                pair += (load(at, t * pitch, 16) + load(at, -t * pitch, 16)) * taps[t]
-            store(line, 8 * i, pair)
+                value += (load(at, t * pitch, 16) + load(at, -t * pitch, 16)) * taps[t]
+            store(line, 16 * i, value)
         _extend_line(line, width, radius, 1)
-        for i in range(strip):
-            at = ahead(line, 8 * (i << octaves))
-            value = load(at, 0, 8) * taps[0]
+        for i in range(columns):
+            at = ahead(line, 16 * (i << octaves))
+            value = load(at, 0, 16) * taps[0]
             for t in range(1, radius + 1):
-                value += (load(at, 8 * t, 8) + load(at, -8 * t, 8)) * taps[t]
-            # Columns past the last spill into the next row, which is written later.
+                value += (load(at, 16 * t, 16) + load(at, -16 * t, 16)) * taps[t]
+            upper = ahead(out, 8 * y * columns + i)
+            lower = ahead(upper, 8 * rows * columns)
             for n in range(8):
-                out[y * columns + n * strip + i] = lane(value, n)
+                upper[n * columns], lower[n * columns] = lane(value, n), lane(value, 8 + n)
 
 
 @kernel
@@ -155,29 +158,31 @@ def cascade(images: Floats, steps: NDArray[np.int64], outs: NDArray[np.int64]) -
     of that array. A plane is pooled before it is filtered.
     """
     _, height, width = images.shape
-    tall, wide = (height + 7) // 8 * 8, (width + 63) // 64 * 8
+    tall, wide = (height + 15) // 16 * 8, (width + 63) // 64 * 8  # of a block
 
     # Four planes a depth, each with its halo. Depth d is never finer than level d - 1.
     starts, gaps = np.empty(4, np.int64), np.empty(4, np.int64)
-    end = 40 * (wide + 2 * HALO + 2)
+    end = 80 * (wide + 2 * HALO)
     for depth in range(4):
         level = max(depth - 1, 0)
-        starts[depth] = end + HALO * _pitch(wide >> level)
-        gaps[depth] = ((tall >> level) + 2 * HALO + 1) * _pitch(wide >> level)
+        halo = WAVELET_RADII[3 - level]
+        starts[depth] = end + halo * _pitch(wide >> level)
+        gaps[depth] = ((tall >> level) + 2 * halo + 1) * _pitch(wide >> level)
         end += gaps[depth] * (4 if depth else 1)
-    memory = np.empty(end + (tall + 1) * 8 * wide + 16, np.float32)
+    memory = np.empty(end + 16 * tall * wide + 32, np.float32)
     base = pointer((memory.ctypes.data + 63) // 64 * 64)
-    line, pooled = ahead(base, 40 * HALO), ahead(base, end)
+    line, pooled = ahead(base, 80 * HALO), ahead(base, end)
     order = np.empty(8 * wide, np.uint32)
     for i in range(8 * wide):
         order[i] = _mirror(i % 8 * wide + i // 8, width)
 
     for n in range(len(images)):
-        for y in range(tall):
+        for y in range(2 * tall):
             row = ahead(pointer(images), (n * height + _mirror(y, height)) * width)
-            to = ahead(base, starts[0] + y * _pitch(wide))
-            for i in range(8 * wide):
-                to[i] = row[order[i]]
+            to = ahead(base, starts[0] + y % tall * _pitch(wide) + y // tall * 8)
+            for i in range(wide):
+                for strip in range(8):
+                    to[16 * i + strip] = row[order[8 * i + strip]]
         for step in range(len(steps)):
             depth, orientation, level = steps[step, 0], steps[step, 1], steps[step, 2]
             octaves, out, band = steps[step, 3], steps[step, 4], steps[step, 5]
@@ -193,16 +198,18 @@ def cascade(images: Floats, steps: NDArray[np.int64], outs: NDArray[np.int64]) -
                 )
                 _extend_rows(plane, h, w, WAVELET_RADII[3 - level])
                 if pooling - level == 0:
-                    _pool(plane, w, 0, line, pooled, rows, columns)
+                    _pool(plane, h, w, 0, line, pooled)
                 elif pooling - level == 1:
-                    _pool(plane, w, 1, line, pooled, rows, columns)
+                    _pool(plane, h, w, 1, line, pooled)
                 elif pooling - level == 2:
-                    _pool(plane, w, 2, line, pooled, rows, columns)
+                    _pool(plane, h, w, 2, line, pooled)
                 else:
-                    _pool(plane, w, 3, line, pooled, rows, columns)
+                    _pool(plane, h, w, 3, line, pooled)
                 to = ahead(pointer(outs[out, 0]), (n * bands + band) * rows * columns)
-                for i in range(rows * columns):
-                    to[i] = pooled[i]
+                for y in range(rows):
+                    for i in range(0, columns, 16):
+                        some = load(pooled, y * (8 * wide >> pooling) + i, 16)
+                        store_some(to, y * columns + i, columns - i, some)
                 continue
             to, gap = ahead(base, starts[depth + 1]), gaps[depth + 1]
             if octaves == 0:
