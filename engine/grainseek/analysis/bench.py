@@ -59,7 +59,9 @@ class Projection:
     memory_bytes: int | None
 
 
-def bench_index(path: str | os.PathLike[str], queries: int = QUERIES) -> Result:
+def bench_index(
+    path: str | os.PathLike[str], queries: int = QUERIES, clients: Sequence[int] = ()
+) -> Result:
     """Measure an index, with its own rows as queries and each one's image left out."""
     with Index.open(path) as index:
         survey, facts = index.survey(), index.info()
@@ -67,8 +69,10 @@ def bench_index(path: str | os.PathLike[str], queries: int = QUERIES) -> Result:
             raise GrainseekError(f"{path}: the index is empty, so there is nothing to measure")
         own = [hit.key for hit in survey.hits(ids, np.zeros(len(ids), np.float32))]
         rows = survey.signatures(ids)
+        # A tiled index's files are slides or maps, which nobody searches by whole.
+        files = [] if facts["tile"] else sorted(filter(os.path.isfile, index.files_among(own)))
     del survey  # its map would keep pages in the cache
-    measured = probe(Path(path), rows, own if facts["images"] > 1 else ())
+    measured = probe(Path(path), rows, own if facts["images"] > 1 else (), files, clients)
     return Result(facts["method"], facts["signatures"], "own rows", facts["disk_bytes"], measured)
 
 
@@ -79,6 +83,7 @@ def bench_folder(
     *,
     queries: int = QUERIES,
     real: int = REAL,
+    clients: Sequence[int] = (),
     scratch: str | None = None,
     progress: Progress = silent,
     skipped: Callable[[str], None] = lambda message: None,
@@ -87,7 +92,7 @@ def bench_folder(
     if min(*sizes, queries, real - 1) < 1:
         raise UsageError("sizes and counts must be positive")
     chosen = methods.method(method)
-    photos, files_rate = _photos(os.fspath(folder), chosen, skipped)
+    photos, files, files_rate = _photos(os.fspath(folder), chosen, skipped)
     held = photos[2::5]  # a fifth of the images give queries, and nothing to the corpus
     kept = [photo for i, photo in enumerate(photos) if i % 5 != 2]
     asked = corpus.extract(chosen, held or kept, 4 * queries, [0])[::4]
@@ -103,7 +108,7 @@ def bench_folder(
                 disk = index.info()["disk_bytes"]
             progress(f"measuring {size:,}", 0, None)
             rates = extract_rate, size / seconds, files_rate
-            measured = probe(Path(place), asked)
+            measured = probe(Path(place), asked, (), files[2::5] or files, clients)
         yield Result(method, size, source, disk, measured, max(size - len(rows), 0), *rates)
 
 
@@ -139,8 +144,8 @@ def fill(index: Index, rows: Floats, size: int, progress: Progress = silent) -> 
 
 def _photos(
     folder: str, method: Method, skipped: Callable[[str], None]
-) -> tuple[list[Picture], float]:
-    """Images spread over a folder, and how many such files are indexed in a second."""
+) -> tuple[list[Picture], list[str], float]:
+    """Images spread over a folder, their files, and how many such files are indexed in a second."""
     files = [path for path in Walk([os.path.abspath(folder)]).paths() if not is_drawing(path)]
     photos, readable = [], []
     for path in files[:: -(-len(files) // _PHOTOS) or 1]:
@@ -153,10 +158,8 @@ def _photos(
         raise GrainseekError(f"{folder}: no readable images here")
     method.signatures(photos[:20])  # compiling is no part of the rate
     start = time.perf_counter()
-    batches = batched(readable, 8)
-    return photos, sum(map(len, in_order(method.signatures, batches))) / (
-        time.perf_counter() - start
-    )
+    count = sum(map(len, in_order(method.signatures, batched(readable, 8))))
+    return photos, readable, count / (time.perf_counter() - start)
 
 
 def _extract(method: Method, photos: Sequence[Picture], count: int, progress: Progress) -> Floats:

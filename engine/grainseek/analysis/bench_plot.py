@@ -10,7 +10,7 @@ from PIL import Image
 from grainseek.analysis.bench import Result
 from grainseek.images.drawings import save
 
-Series = dict[str, Callable[[Result], float | None]]
+type Series = dict[str, Callable[[Result], float | None]]
 
 _PANELS: dict[str, Series] = {
     "latency, ms": {

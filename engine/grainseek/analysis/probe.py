@@ -13,18 +13,24 @@ import tempfile
 import time
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
+from timeit import repeat
 
 import numpy as np
 
-from grainseek.errors import GrainseekError
+from grainseek.analysis.clients import rates
+from grainseek.errors import GrainseekError, UsageError
 from grainseek.index import Index
 from grainseek.query.hit import Hit
+from grainseek.query.request import Request, Signatures
 from grainseek.runtime.arrays import Floats
 from grainseek.runtime.threads import cores, in_order
 
 K = 10
 _COLD_QUERIES = 20
+_FILES = 30
+_MOST_CLIENTS = 256
 _LINUX = sys.platform == "linux"
 
 
@@ -40,17 +46,34 @@ class Probe:
     cold_read_bytes: int | None
     queries_per_second: dict[str, float]
     """By the number of threads."""
+    clients_per_second: dict[str, float]
+    """Searches, by the number of processes."""
+    image_ms: float | None
+    """The median of a whole search from an image file, if there are files."""
+    image_clients_per_second: dict[str, float]
     open_ms: float
     memory_bytes: int | None
     """Private memory, above that of the same process with an empty index."""
 
 
-def probe(path: Path, queries: Floats, own: Sequence[str] = ()) -> Probe:
-    """`own` is each query's key, if the queries come from the index; that image is left out."""
+def probe(
+    path: Path,
+    queries: Floats,
+    own: Sequence[str] = (),
+    files: Sequence[str] = (),
+    clients: Sequence[int] = (),
+) -> Probe:
+    """`own` is each query's key, if the queries come from the index; that image is left out.
+
+    `files` are samples to search by, and `clients` the numbers of processes to try.
+    """
+    if not all(0 < count <= _MOST_CLIENTS for count in clients):
+        raise UsageError(f"clients: give numbers from 1 to {_MOST_CLIENTS}")
+    asked = json.dumps([own, files[:_FILES], sorted({*clients} or {1, cores()})])
     with tempfile.TemporaryDirectory() as scratch:
         np.save(Path(scratch, "queries.npy"), queries)
         command = [sys.executable, "-P", "-m", __name__, str(path), scratch]
-        done = subprocess.run(command, input=json.dumps(own), capture_output=True, text=True)
+        done = subprocess.run(command, input=asked, capture_output=True, text=True)
     if done.returncode:
         cause = done.stderr.strip().rpartition("\n")[2] or f"status {done.returncode}"
         raise GrainseekError(f"{path}: the measuring process failed: {cause}")
@@ -81,7 +104,11 @@ def evict(index: Index) -> None:
         os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
-def _measure(path: str, queries: Floats, own: Sequence[str], scratch: Path) -> Probe:
+def _measure(
+    path: str, scratch: Path, own: Sequence[str], files: Sequence[str], clients: Sequence[int]
+) -> Probe:
+    queries = np.load(scratch / "queries.npy")
+
     def ask(i: int, exact: bool = False) -> tuple[list[Hit], float]:
         start = time.perf_counter()
         hits = index.search_signatures(queries[i : i + 1], K, exact=exact, exclude=own[i : i + 1])
@@ -113,11 +140,15 @@ def _measure(path: str, queries: Floats, own: Sequence[str], scratch: Path) -> P
     exact_ms = min(ask(0, exact=True)[1] for _ in range(3))
     p50, p99 = np.percentile([ask(i)[1] for i in every], [50, 99])
 
-    rates = {}
+    by_threads = {}
     for threads in sorted({min(2**n, cores()) for n in range(cores().bit_length() + 1)}):
         start = time.perf_counter()
         count = sum(in_order(lambda _: len([ask(i) for i in every]), range(threads), threads))
-        rates[str(threads)] = count / (time.perf_counter() - start)
+        by_threads[str(threads)] = count / (time.perf_counter() - start)
+    rows = [Request(sample=Signatures(queries[i : i + 1]), exclude=own[i : i + 1]) for i in every]
+    samples = [Request(sample=file) for file in files]
+    image_ms = [1e3 * min(repeat(partial(index.answer, s), number=1, repeat=2)) for s in samples]
+    by_clients, by_image = rates(index, [rows, samples], clients)
     cold_ms, read = np.median(cold, axis=0) if cold else (None, None)
     return Probe(
         recall(found, truth),
@@ -126,13 +157,14 @@ def _measure(path: str, queries: Floats, own: Sequence[str], scratch: Path) -> P
         exact_ms,
         cold_ms,
         None if read is None else int(read),
-        rates,
+        by_threads,
+        by_clients,
+        float(np.median(image_ms)) if files else None,
+        by_image,
         open_ms,
         max(memory, 0) if _LINUX else None,
     )
 
 
 if __name__ == "__main__":
-    _scratch = Path(sys.argv[2])
-    _queries = np.load(_scratch / "queries.npy")
-    print(json.dumps(asdict(_measure(sys.argv[1], _queries, json.load(sys.stdin), _scratch))))
+    print(json.dumps(asdict(_measure(sys.argv[1], Path(sys.argv[2]), *json.load(sys.stdin)))))

@@ -36,6 +36,12 @@ def bench(
     real: Annotated[
         int, typer.Option(min=2, help="Signatures to extract; any more are synthesized.")
     ] = 200_000,
+    clients: Annotated[
+        str | None,
+        typer.Option(
+            metavar="N,N", help="Processes searching at once. [default: 1, and one a core]"
+        ),
+    ] = None,
     project: Annotated[
         int | None, typer.Option(metavar="N", min=1, help="Estimate the cost of N images.")
     ] = None,
@@ -54,12 +60,13 @@ def bench(
     """
 
     announce_compiling()
+    counts = numbers("--clients", clients) or ()
     if plot:
         check_output(plot, [])
     if is_index(Path(target)) or not Path(target).is_dir():
         if (sizes or method or project) and Path(target).exists():
             raise UsageError("--sizes, --method and --project need a folder of images")
-        results = [scale.bench_index(target, queries)]
+        results = [scale.bench_index(target, queries, counts)]
     else:
         with progress_bar() as progress:
             runs = scale.bench_folder(
@@ -68,6 +75,7 @@ def bench(
                 method or DEFAULT,
                 queries=queries,
                 real=real,
+                clients=counts,
                 scratch=scratch,
                 progress=progress,
                 skipped=say,
@@ -91,6 +99,9 @@ def _column(result: Result) -> dict[str, str]:
     def cell(value: Any, form: str = "") -> str:
         return "-" if value is None else format(value, form) if form else size_text(value)
 
+    def rates(name: str, by_count: dict[str, float]) -> dict[str, str]:
+        return {f"{name}={count}": cell(rate, ",.0f") for count, rate in by_count.items()}
+
     search = result.search
     return {
         "signatures": cell(result.signatures, ","),
@@ -104,10 +115,10 @@ def _column(result: Result) -> dict[str, str]:
         "cold, read": cell(search.cold_read_bytes),
         "exact scan, ms": cell(search.exact_ms, ".2f"),
         "open and answer, ms": cell(search.open_ms, ".0f"),
-        **{
-            f"queries a second, threads={n}": f"{r:,.0f}"
-            for n, r in search.queries_per_second.items()
-        },
+        **rates("queries a second, threads", search.queries_per_second),
+        **rates("queries a second, clients", search.clients_per_second),
+        "by image, ms": cell(search.image_ms, ".2f"),
+        **rates("by image a second, clients", search.image_clients_per_second),
         "private memory": cell(search.memory_bytes),
         "disk": cell(result.disk_bytes),
     }
