@@ -84,8 +84,8 @@ def match(
             pairing.lost.append(lost)
 
     pairing.take_in_place(contents)
-    pairing.take(pairing.lost, contents, lambda file: (file.inode, file.mtime_ns))
-    away = pairing.drop_found_in(scope.elsewhere, contents)
+    pairing.take_renamed(contents)
+    away = pairing.drop_found_in(scope.elsewhere, contents, snapshot)
     pairing.take_copies(contents)
     pairing.take_edits({*missed})
     moved = {move.old for move in pairing.moves}
@@ -124,6 +124,12 @@ class _Pairing:
     def take_in_place(self, contents: dict[str, int]) -> None:
         self._take_at_places(self.lost, lambda old, new: old.file.content == contents.get(new.path))
 
+    def take_renamed(self, contents: dict[str, int]) -> None:
+        """Of hard links to one file, one that has just left goes before one that left earlier."""
+        for earlier in (False, True):
+            some = [lost for lost in self.lost if bool(lost.shelved) == earlier]
+            self._take(some, contents, lambda file: (file.inode, file.mtime_ns))
+
     def take_edits(self, missed: set[Lost]) -> None:
         stayed = [lost for lost in self.lost if lost in missed or lost.place != lost.key]
         self._take_at_places(stayed, lambda old, new: True, edited=True)
@@ -140,7 +146,7 @@ class _Pairing:
             return inode_of(lost.place) is None
 
         before = len(self.moves)
-        self.take([*filter(is_free, self.lost)], contents, lambda file: None)
+        self._take([*filter(is_free, self.lost)], contents, lambda file: None)
         # Bytes that nobody described, written over a file that stays, are an edit of that file.
         described = {lost.place for lost in self.lost if lost.described}
         moves, self.moves[before:] = self.moves[before:], []
@@ -151,7 +157,9 @@ class _Pairing:
                 self.lost.append(old)
                 self.files[new.path] = new
 
-    def drop_found_in(self, roots: Sequence[str], contents: dict[str, int]) -> set[Lost]:
+    def drop_found_in(
+        self, roots: Sequence[str], contents: dict[str, int], snapshot: Snapshot
+    ) -> set[Lost]:
         """Before metadata goes to a mere copy or successor, look for the file itself in `roots`."""
         copies = {contents.get(path) for path in self.files}
         doubtful = defaultdict(list)
@@ -161,12 +169,15 @@ class _Pairing:
             if lost.described and not in_place and (successor or file.content in copies):
                 doubtful[file.size, file.mtime_ns, file.inode].append(lost)
         away: set[Lost] = set()
-        for _, size, mtime_ns, _, inode in Walk(roots) if doubtful else ():
-            away.update(doubtful.get((size, mtime_ns, inode), ()))
+        for path, size, mtime_ns, _, inode in Walk(roots) if doubtful else ():
+            if alike := doubtful.get((size, mtime_ns, inode)):
+                known = snapshot.find(path)  # a hard link may be an image of its own
+                if not (known and known.file and known.file.inode == inode):
+                    away.update(alike)
         self.lost = [lost for lost in self.lost if lost not in away]
         return away
 
-    def take(
+    def _take(
         self,
         lost: list[Lost],
         contents: dict[str, int],
