@@ -59,7 +59,7 @@ class Index(Searchable):
     def __init__(self, store: Store) -> None:
         self.store = store
         self._follower = Follower(store)
-        self._bulk = False
+        self._bulks = 0  # `bulk` blocks under way
         self.source  # noqa: B018 - fail now if the index cannot be read
 
     @classmethod
@@ -297,23 +297,29 @@ class Index(Searchable):
 
         A copy of another index is replaced only with `overwrite`.
         """
-        publish(self.store, checked_path("path", path), not writable, progress, overwrite)
+        frozen, insist = not checks.flag("writable", writable), checks.flag("overwrite", overwrite)
+        publish(self.store, checked_path("path", path), frozen, progress, insist)
 
     def maintain(self, progress: Progress = silent) -> None:
         """Bring the shortlist up to date, if it is due. Every change does this by itself."""
         with self.store.locked():
-            if not self._bulk:
+            if not self._bulks:
                 self.source.renew(progress)
 
     @contextmanager
     def bulk(self, progress: Progress = silent) -> Iterator[None]:
-        """Be the only writer for many changes, and train the shortlist once, at their end."""
-        with self._writing(progress):
-            outer, self._bulk = self._bulk, True
+        """Be the only writer for many changes, and train the shortlist once, at their end.
+
+        Other threads may make changes through this same object meanwhile.
+        """
+        with self.store.reserved():
+            with self._writing(progress):
+                self._bulks += 1
             try:
                 yield
             finally:
-                self._bulk = outer
+                with self.store.locked():
+                    self._bulks -= 1
             self.maintain(progress)
 
     @contextmanager

@@ -204,7 +204,7 @@ class Desk:
     def sync_a_part(self):
         root = self.random.choice(self.roots)
         self.index.sync(root)
-        there = {key for key in self.index.keys() if key.startswith(f"{root}/")}
+        there = {key for key in sorted(self.index.keys()) if key.startswith(f"{root}/")}
         assert there == {str(p) for p in [*self.files, root / "stays.bmp"] if root in p.parents}
 
     def compact(self):

@@ -108,21 +108,22 @@ def shelve_gone(
     report.absent = [Absent(f, _cause(f), count) for f, count in sorted(absent.items())]
     if gone or hidden:
         with store.write() as writer:
-            report.removed += sum(_shelve(writer, lost) for lost in gone)
+            for lost in gone:
+                _shelve(writer, lost, report)
             for lost in hidden:
-                _shelve(writer, lost)
+                _shelve(writer, lost, Report())
 
 
-def _shelve(writer: Writer, lost: Lost) -> bool:
-    """False for an image that a move has displaced already."""
+def _shelve(writer: Writer, lost: Lost, report: Report) -> None:
     record = writer.find(lost.key)
     if record is None or record.first != lost.first:
-        return False
+        return  # a move has displaced it already
+    report.removed += 1
     if lost.place and lost.place != lost.key and _join(writer, record, writer.find(lost.place)):
         writer.remove(record)
     else:
         writer.shelve(record)
-    return True
+        report.remembered += bool(record.meta)
 
 
 def _join(writer: Writer, record: Record, twin: Record | None) -> bool:

@@ -67,6 +67,7 @@ class Commits:
             if record := writer.find(path):
                 writer.shelve(record, waiting=path in batch.undecodable)
                 self._report.removed += 1
+                self._report.remembered += bool(record.meta)
         for file in batch.drawings:
             writer.put_note(*drawing_note(file))
 

@@ -80,6 +80,7 @@ def merge(target: Store, sources: Sequence[Store], overwrite: bool, progress: Pr
 
         for part in parts:
             copy_images(part.snapshot, target.generation, part.convert, wanted(part))
+    _reunite(target)
     attach(target, None, Report())  # rows of a sheet that waited for these files
     return copied
 
@@ -91,7 +92,19 @@ def _to_copy(own: Snapshot, source: _Part, record: Record) -> Record | None:
         return record
     meta = there.meta | record.meta
     gains = meta != there.meta or record.revision > there.revision
-    return replace(record, meta=meta) if gains else None
+    return replace(record, meta=meta, file=record.file or there.file) if gains else None
+
+
+def _reunite(store: Store) -> None:
+    """A file that was gone from one index may be present in another, without its metadata."""
+    with store.generation.snapshot() as snapshot, store.write() as writer:
+        for shelved in snapshot.shelved():
+            gone, there = shelved.record, writer.find(shelved.record.key)
+            if not (there and there.file and gone.file):
+                continue
+            if shelved.waiting or there.file.content == gone.file.content:
+                writer.update(there, replace(there, meta=gone.meta | there.meta))
+                writer.forget(shelved)
 
 
 def _same_image(a: _Part, one: Record, b: _Part, other: Record) -> bool:

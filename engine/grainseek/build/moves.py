@@ -50,6 +50,7 @@ def _apply(
             if (displaced := writer.find(new.path)) and displaced.first not in moving:
                 writer.shelve(displaced)
                 report.removed += 1
+                report.remembered += bool(displaced.meta)
         record = old.shelved.record if old.shelved else snapshot.record(old.first)
         file = old.file if edited else new.facts(old.file.content, old.file.resume)
         records.append(moved := replace(record, key=new.path, file=file))

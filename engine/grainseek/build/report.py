@@ -25,6 +25,8 @@ class Report:
     """Those of the moved and unchanged that had been gone."""
     refreshed: int = 0
     """Files that were read again, since the rules for reading have changed."""
+    remembered: int = 0
+    """Those of the removed whose metadata is kept for their return."""
     skipped: dict[str, str] = field(default_factory=dict)
     """Files and folders that could not be indexed, each with its cause."""
     absent: list[Absent] = field(default_factory=list)

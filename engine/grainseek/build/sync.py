@@ -31,6 +31,7 @@ def sync(
 ) -> Report:
     """The index is in today's format."""
     workers = None if workers is None else checks.whole(1)("workers", workers)
+    scheduler = None if scheduler is None else checks.text("scheduler", scheduler)
     with store.locked():
         with store.generation.snapshot() as snapshot:
             scope = Scope.of(folders, known := snapshot.roots())
@@ -55,6 +56,7 @@ def sync(
         add_files(store, method, settings, files, workers, scheduler, progress, report)
         if when_absent == "remove":
             forget_gone(store, scope)
+            report.remembered = 0
         follow(store, scope)
         attach(store, sheet, report)
     return report

@@ -32,6 +32,9 @@ def say_summary(report: Report, images: int) -> None:
         say(f"Passed over {counted(sum(report.ignored.values()), 'other file')} ({kinds}).")
     if report.blank_tiles:
         say(f"Left out {counted(report.blank_tiles, 'blank tile')}.")
+    if report.remembered:
+        images_gone = counted(report.remembered, "removed image")
+        say(f"Kept the metadata of {images_gone}, in case of a return. --prune forgets it.")
     if report.described or report.unmatched:
         rows = counted(len(report.unmatched), "row")
         say(f"The sheet describes {counted(report.described, 'image')}; {rows} matched none.")
@@ -42,4 +45,6 @@ def say_summary(report: Report, images: int) -> None:
         "skipped": len(report.skipped),
     }
     done = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
+    if report.returned:
+        done += f" ({report.returned:,} came back)"
     say(f"{done or 'Found no images'}. The index holds {counted(images, 'image')}.")
