@@ -228,7 +228,7 @@ def test_range_applies_to_deep_samples_only(gray):
 def test_reading_checks_itself_and_survives_json():
     reading = Reading([0, 4095], [3, 2, 1], [0, 0, 0, 60])
     assert Reading.from_dict(reading.to_dict()) == reading
-    assert Reading.from_dict(Reading().to_dict()) == Reading(crop=(0, 0, 0, 0))
+    assert Reading.from_dict(Reading().to_dict()) == Reading()
     for name, values in {
         "range": [(1, 1), (0, np.nan), (1,), "ab", 5],
         "bands": [(0,), (1, 2), (1.5,), ()],

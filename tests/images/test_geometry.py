@@ -9,7 +9,6 @@ import pytest
 import tifffile
 from PIL import Image
 
-from grainseek.errors import ImageError
 from grainseek.images import Picture, Reading, open_plane, read, size, warp
 from grainseek.images.geometry import filtering
 
@@ -142,8 +141,8 @@ def test_pyramid_levels_from_many_threads(flavor, texture, tmp_path):
                 parts = pool.map(lambda corner: plane.read(*corner, 70, 50), corners.tolist())
                 for (x, y), part in zip(corners, parts, strict=True):
                     np.testing.assert_array_equal(part.pixels, kept[y : y + 50, x : x + 70])
-    with pytest.raises(ImageError, match="no level 3"), open_plane(tmp_path / "a.tif", level=3):
-        pass
+    with open_plane(tmp_path / "a.tif", level=3) as plane:
+        assert (plane.width, plane.height, plane.factor) == (65, 50, 8)
 
 
 def test_a_tiff_past_the_pixel_limit_is_read_in_pieces_with_one_white(texture, tmp_path):

@@ -4,21 +4,23 @@ import math
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
 lazy from PIL.Image import Image
 
 from grainseek.errors import UsageError
+from grainseek.images.lengths import parse_length
 
 REVISION = 2  # of the reading rules. Raise it when a file would give other pixels than before
 MIN_SIDE = 32
 MAX_PIXELS = 200_000_000  # of anything that is decoded whole
-SUFFIXES = frozenset(
-    {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".avif", ".gif"}
-    | {".tif", ".tiff", ".btf", ".tf8", ".svs", ".bmp", ".tga", ".dds"}
+SUFFIXES = frozenset(  # of files that are tried whatever they hold
+    {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".avif", ".gif", ".bmp", ".tga", ".dds"}
+    | {".tif", ".tiff", ".btf", ".tf8", ".svs", ".ndpi", ".qptiff", ".bif", ".ptif", ".lsm"}
     | {".pbm", ".pgm", ".ppm", ".pnm", ".jp2", ".j2k", ".j2c", ".jpc", ".jpf", ".jpx"}
+    | {".heic", ".heif", ".hif", ".jxl", ".exr", ".psd", ".psb"}
 )
 
 type Array = NDArray[Any]
@@ -34,12 +36,16 @@ class Picture:
     `valid` is False at transparent and no-data pixels, or None when there are none.
     `white_known` is False when the scale is a guess, so that absolute brightness means nothing.
     `box` is the (x, y, w, h) that the pixels cover in the upright original.
+    `complete` is False when the file lacks its end, and was read by what it has.
+    `pixel_size` is the meters across one pixel of the original, if its file records that.
     """
 
     pixels: Array
     valid: Mask | None
     white_known: bool
     box: Box
+    complete: bool = True
+    pixel_size: float | None = None
 
     @property
     def width(self) -> int:
@@ -64,10 +70,14 @@ class Picture:
             None if self.valid is None else mask_or_none(self.valid[window]),
             self.white_known,
             (left + box[0], top + box[1], box[2], box[3]),
+            self.complete,
+            self.pixel_size,
         )
 
 
-type ImageInput = str | os.PathLike[str] | os.PathLike[bytes] | bytes | "Image" | Array | Picture
+type ImageInput = (
+    str | os.PathLike[str] | os.PathLike[bytes] | bytes | IO[bytes] | Image | Array | Picture
+)
 
 
 @dataclass(frozen=True)
@@ -76,12 +86,14 @@ class Reading:
 
     `range` is the (black, white) of samples deeper than 8 bits. `bands` picks one band as gray or
     three as red, green and blue, counting from 1. `crop` is the margins to cut from the upright
-    image, in pixels: (left, top, right, bottom).
+    image, in pixels: (left, top, right, bottom); without it, an information bar is cut.
+    `pixel_size` is the scale at which images are tiled: meters, or text such as "0.5um".
     """
 
     range: tuple[float, float] | None = None
     bands: tuple[int, ...] | None = None
     crop: tuple[int, int, int, int] | None = None
+    pixel_size: float | None = None
 
     def __post_init__(self) -> None:
         if self.range is not None:
@@ -101,18 +113,18 @@ class Reading:
                     f"crop {self.crop}: give the pixels to cut at the left, top, right and bottom,"
                     " such as 0,0,0,60"
                 )
-            object.__setattr__(self, "crop", crop if any(crop) else None)
+            object.__setattr__(self, "crop", crop)
+        if self.pixel_size is not None:
+            object.__setattr__(self, "pixel_size", parse_length("pixel size", self.pixel_size))
 
     def to_dict(self) -> dict[str, Any]:
         """The settings as JSON holds them."""
-        return {name: value and list(value) for name, value in vars(self).items()}
+        fields = vars(self).items()
+        return {name: list(one) if isinstance(one, tuple) else one for name, one in fields}
 
     @classmethod
     def from_dict(cls, settings: Mapping[str, Any]) -> Reading:
-        return cls(settings.get("range"), settings.get("bands"), settings.get("crop"))
-
-
-AS_IS = Reading()
+        return cls(**{name: settings.get(name) for name in vars(AS_IS)})
 
 
 def _numbers(values: Any) -> tuple[float, ...]:
@@ -127,6 +139,16 @@ def whole_numbers(values: Any) -> tuple[int, ...]:
     """The values as ints, or none unless all are whole numbers."""
     numbers = _numbers(values)
     return tuple(map(int, numbers)) if all(n.is_integer() for n in numbers) else ()
+
+
+AS_IS = Reading()
+UNCROPPED = Reading(crop=(0, 0, 0, 0))
+
+
+def overlap(a: Box, b: Box) -> Box:
+    x, y = max(a[0], b[0]), max(a[1], b[1])
+    right, bottom = min(a[0] + a[2], b[0] + b[2]), min(a[1] + a[3], b[1] + b[3])
+    return x, y, max(0, right - x), max(0, bottom - y)
 
 
 def scale_box(box: Box, across: float, down: float) -> Box:

@@ -3,16 +3,24 @@
 Each function raises `struct.error` where a header runs past the end of its data.
 """
 
+import re
 import struct
-from typing import IO, NamedTuple
+import zlib
+from collections.abc import Iterator
+from typing import NamedTuple
 
-PNG = b"\x89PNG\r\n\x1a\n"
-JPEG = b"\xff\xd8\xff"
-TIFF = (b"II*\0", b"MM\0*")
-BIGTIFF = (b"II+\0", b"MM\0+")
-ORIENTATION = 274
+lazy from grainseek.images.decoding.colors import coded_profile, named_profile
 
-_FRAME_MARKERS = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
+ORIENTATION, XMP, PROFILE = 274, 700, 34675  # TIFF tags
+START_OF_IMAGE, END_OF_IMAGE, START_OF_SCAN = 0xD8, 0xD9, 0xDA  # JPEG markers
+FRAME_MARKERS = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
+
+_MARKER = re.compile(rb"\xff[\xc0-\xcf\xd8-\xfe]")  # but for restarts, which belong to a scan
+_XMP_ORIENTATION = re.compile(rb"""tiff:Orientation(?:=["']|>)([1-8])""")
+# Cameras embed no profile for Adobe RGB: they set EXIF's interoperability index to R03.
+_ADOBE_RGB = (b"\x02\0\x04\0\0\0R03\0", b"\0\x02\0\0\0\x04R03\0")
+_PNG_TEXT = (b"iTXt", b"tEXt", b"zTXt")
+_MOST_INFLATED = 16 << 20
 
 
 class Header(NamedTuple):
@@ -21,19 +29,20 @@ class Header(NamedTuple):
     bits: int
     plain: bool  # gray or RGB, with no palette and no transparency
     orientation: int
+    profile: bytes | None = None
+    alpha: bool = False
+    pages: int = 1
 
 
 def tiff_tags(data: bytes) -> dict[int, tuple[int, ...]]:
     """The first directory of a classic TIFF. Tags other than SHORT and LONG are left empty,
-    but for text, which is given as where it starts and ends."""
-    order = "<" if data[:2] == b"II" else ">"
-    (start,) = struct.unpack_from(order + "I", data, 4)
-    (entries,) = struct.unpack_from(order + "H", data, start)
+    but for text and bytes, which are given as where they start and end."""
+    order, start, end = _first_directory(data)
     tags: dict[int, tuple[int, ...]] = {}
     entry = order + "HHII"
-    for at in range(start + 2, start + 2 + 12 * entries, 12):
+    for at in range(start, min(end, start + 12 * 512), 12):
         tag, kind, count, offset = struct.unpack_from(entry, data, at)
-        if kind == 2:
+        if kind in (1, 2, 7):
             tags[tag] = (offset, offset + count)
             continue
         if kind == 3 and count < 1024:
@@ -46,44 +55,116 @@ def tiff_tags(data: bytes) -> dict[int, tuple[int, ...]]:
     return tags
 
 
-def exif_orientation(exif: bytes) -> int:
-    """The orientation tag of an EXIF block. A damaged block leaves the image as it is stored."""
-    try:
-        return tiff_tags(exif.removeprefix(b"Exif\0\0"))[ORIENTATION][0]
-    except struct.error, LookupError:
-        return 1
+def is_last_directory(data: bytes) -> bool:
+    """Whether a classic TIFF has no page after its first."""
+    return data.startswith(bytes(4), _first_directory(data)[2])
 
 
-def png_header(file: IO[bytes]) -> Header:
-    """Walk every chunk: EXIF may follow the pixels, and a file cut short has no last chunk."""
-    file.seek(16)
-    width, height, bits, color = struct.unpack(">IIBB", file.read(10))
-    plain, orientation, at, kind = color in (0, 2), 1, 33, b"IHDR"
-    while kind != b"IEND":
-        file.seek(at)
-        length, kind = struct.unpack(">I4s", file.read(8))
+def _first_directory(data: bytes) -> tuple[str, int, int]:
+    """The byte order, and where the entries start and end."""
+    order = "<" if data[:2] == b"II" else ">"
+    (start,) = struct.unpack_from(order + "I", data, 4)
+    (entries,) = struct.unpack_from(order + "H", data, start)
+    return order, start + 2, start + 2 + 12 * entries
+
+
+def orientation_of(exif: bytes, xmp: bytes) -> int:
+    """EXIF's orientation, or else XMP's. With neither, the image stays as it is stored."""
+    if exif:
+        try:
+            (orientation,) = tiff_tags(exif.removeprefix(b"Exif\0\0"))[ORIENTATION]
+            return orientation
+        except struct.error, LookupError, ValueError:
+            pass
+    found = _XMP_ORIENTATION.search(xmp)
+    return int(found[1]) if found else 1
+
+
+def png_chunks(data: bytes) -> Iterator[tuple[bytes, int, int]]:
+    """Each chunk's kind, and where its content starts and ends. The end marker may be missing."""
+    at, kind = 8, b""
+    while kind != b"IEND" and not (kind == b"IDAT" and 0 <= len(data) - at < 8):
+        length, kind = struct.unpack_from(">I4s", data, at)
         if not kind.isalpha():
             raise struct.error("not a chunk")
-        if kind == b"tRNS":
-            plain = False
-        elif kind == b"eXIf":
-            orientation = exif_orientation(file.read(min(length, 1 << 20)))
+        yield kind, at + 8, at + 8 + length
         at += length + 12
-    return Header(width, height, bits, plain, orientation)
+
+
+def png_header(data: bytes) -> Header:
+    """Walk every chunk: EXIF may follow the pixels, and a file cut short has no last chunk."""
+    width, height, bits, color = struct.unpack_from(">IIBB", data, 16)
+    alpha, exif, xmp, profile = color in (4, 6), b"", b"", None
+    found: dict[bytes, tuple[bytes, bytes]] = {}  # by kind, or by a text's keyword
+    for kind, start, end in png_chunks(data):
+        if kind in _PNG_TEXT:
+            keyword, _, text = data[start:end].partition(b"\0")
+            found[keyword] = kind, text
+        elif kind in (b"tRNS", b"eXIf", b"iCCP", b"cICP", b"acTL"):
+            found[kind] = kind, data[start:end]
+    if found:
+        alpha |= b"tRNS" in found
+        if b"eXIf" in found:
+            exif = found[b"eXIf"][1]
+        elif b"Raw profile type exif" in found:  # as ImageMagick writes it, after a name and length
+            digits = b"".join(_png_text(*found[b"Raw profile type exif"]).split(b"\n")[3:])
+            exif = (
+                bytes.fromhex(digits.decode())
+                if re.fullmatch(rb"(?:[0-9a-f]{2})*+", digits)
+                else b""
+            )
+        if b"XML:com.adobe.xmp" in found:
+            xmp = _png_text(*found[b"XML:com.adobe.xmp"])
+        if b"iCCP" in found:
+            profile = _inflated(found[b"iCCP"][1].partition(b"\0")[2][1:])
+        elif b"cICP" in found:
+            profile = coded_profile(*struct.unpack_from("BB", found[b"cICP"][1]))
+    plain = color in (0, 2) and not alpha
+    bits = 8 if color == 3 else bits
+    pages = int.from_bytes(found[b"acTL"][1][:4]) if b"acTL" in found else 1
+    return Header(width, height, bits, plain, orientation_of(exif, xmp), profile, alpha, pages)
+
+
+def _png_text(kind: bytes, text: bytes) -> bytes:
+    if kind == b"iTXt":  # two flags, a language and a translated keyword come first
+        content = text[2:].split(b"\0", 2)[-1]
+        return _inflated(content) if text.startswith(b"\1") else content
+    return _inflated(text[1:]) if kind == b"zTXt" else text
+
+
+def _inflated(data: bytes) -> bytes:
+    try:
+        return zlib.decompressobj().decompress(data, _MOST_INFLATED)
+    except zlib.error:
+        return b""  # damaged metadata leaves the pixels sound
+
+
+def jpeg_segments(data: bytes) -> Iterator[tuple[int, int, int]]:
+    """Each marker, and where its content starts and ends. What lies between is passed over."""
+    at = 2
+    while found := _MARKER.search(data, at):
+        start = found.end() + 2
+        at = start + max(int.from_bytes(data[start - 2 : start]) - 2, 0)
+        yield data[start - 3], start, at
 
 
 def jpeg_header(data: bytes) -> Header:
-    """Walk the segments up to the frame header and on to the first scan."""
-    at, orientation, frame = 2, 0, None
-    while True:
-        lead, marker, length = struct.unpack_from(">BBH", data, at)
-        if lead != 0xFF or length < 2:
-            raise struct.error("not a segment")
-        if marker in _FRAME_MARKERS:
-            frame = struct.unpack_from(">BHHB", data, at + 4)
-        elif marker == 0xE1 and not orientation and data.startswith(b"Exif\0\0", at + 4):
-            orientation = exif_orientation(data[at + 4 : at + 2 + length])
-        elif marker == 0xDA and frame:
+    """Walk the segments up to the first scan."""
+    frame, exif, xmp, parts = None, b"", b"", []
+    for marker, start, end in jpeg_segments(data):
+        if marker in FRAME_MARKERS:
+            frame = struct.unpack_from(">BHHB", data, start)
+        elif marker == 0xE1 and data.startswith(b"Exif\0\0", start):
+            exif = exif or data[start:end]
+        elif marker == 0xE1:
+            xmp = xmp or data[start:end]
+        elif marker == 0xE2 and data.startswith(b"ICC_PROFILE\0", start):
+            parts.append(data[start + 12 : end])  # its number, how many there are, its bytes
+        elif marker == START_OF_SCAN and frame:
             bits, height, width, components = frame
-            return Header(width, height, bits, components in (1, 3), orientation or 1)
-        at += length + 2
+            profile = b"".join([part[2:] for part in sorted(parts)]) if parts else None
+            if exif and not profile and any(mark in exif for mark in _ADOBE_RGB):
+                profile = named_profile("adobergb")
+            orientation = orientation_of(exif, xmp)
+            return Header(width, height, bits, components in (1, 3), orientation, profile)
+    raise struct.error("no scan")

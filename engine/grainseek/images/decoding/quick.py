@@ -5,7 +5,6 @@ system calls, a glance at its header and one call into C. Whatever is unusual, f
 left to the general path, which gives the same pixels and names the cause.
 """
 
-import io
 import operator
 import os
 import struct
@@ -13,30 +12,32 @@ import struct
 import imagecodecs
 import numpy as np
 
-from grainseek.images.decoding import headers
+from grainseek.images.decoding import colors, formats, headers
+from grainseek.images.decoding.formats import OPEN_FLAGS as OPEN_FLAGS
+from grainseek.images.decoding.jpeg import ends_gray
 from grainseek.images.picture import MIN_SIDE, Array
 
 SMALL = 2_000_000  # pixels; larger JPEGs gain more from decoding at a reduced size
-OPEN_FLAGS = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
 
 _FIRST_READ = 120_000  # under malloc's threshold for mapping fresh pages
 _LONGEST = 2_000_000
 _LOSSLESS = {(1,), (5,), (8,), (32773,), (32946,)}  # none, LZW, Deflate, PackBits, old Deflate
 _GRAY_OR_RGB = {((1,), (1,), (8,)), ((2,), (3,), (8, 8, 8))}  # photometric, samples, bits
 _USUALLY_ONE = (266, headers.ORIENTATION, 284, 339)  # also fill order, planes, sample format
-_UNUSUAL = {330, 338, 32997, 42113}  # sub-images, extra samples, depth, no-data
+# Sub-images, extra samples, depth, no-data, DNG, and the notes of Zeiss and FEI microscopes
+_UNUSUAL = {330, 338, 32997, 42113, 50706, 34118, 34680, 34682}
 
 
 def small_file(path: str | os.PathLike[str] | os.PathLike[bytes]) -> Array | None:
     try:
         descriptor = os.open(path, OPEN_FLAGS)  # does not wait for a writer, if this is a pipe
         try:
-            data = os.read(descriptor, _FIRST_READ)
+            data = os.pread(descriptor, _FIRST_READ, 0)  # fails on a pipe, and takes nothing
             if len(data) == _FIRST_READ:
                 size = os.fstat(descriptor).st_size
                 if size > _LONGEST:
                     return None
-                data += os.read(descriptor, size - _FIRST_READ)
+                data += os.pread(descriptor, size - _FIRST_READ, _FIRST_READ)
         finally:
             os.close(descriptor)
     except OSError, ValueError:
@@ -46,14 +47,15 @@ def small_file(path: str | os.PathLike[str] | os.PathLike[bytes]) -> Array | Non
 
 def small_bytes(data: bytes) -> Array | None:
     try:
-        if data.startswith(headers.PNG):
-            if _suits(headers.png_header(io.BytesIO(data))):
+        if data.startswith(formats.PNG):
+            if _suits(headers.png_header(data)):
                 return imagecodecs.spng_decode(data)
-        elif data.startswith(headers.JPEG):
+        elif data.startswith(formats.JPEG):
             # libjpeg makes up the rest of a file that is cut short, so ask for the end marker.
             if data.endswith(b"\xff\xd9") and _suits(headers.jpeg_header(data)):
-                return np.asarray(imagecodecs.jpeg8_decode(data))
-        elif data.startswith(headers.TIFF) and _suits(_tiff_header(data)):
+                pixels = np.asarray(imagecodecs.jpeg8_decode(data))
+                return None if ends_gray(pixels) else pixels
+        elif data.startswith(formats.TIFF) and _suits(_tiff_header(data)):
             return imagecodecs.tiff_decode(data)
     except struct.error, RuntimeError, ValueError, LookupError, TypeError:
         pass
@@ -61,15 +63,19 @@ def small_bytes(data: bytes) -> Array | None:
 
 
 def _suits(header: headers.Header) -> bool:
-    width, height, bits, plain, orientation = header
+    width, height, bits, plain, orientation, profile, *_ = header
     sized = min(width, height) >= MIN_SIDE and width * height <= SMALL
-    return sized and plain and bits == 8 and orientation == 1
+    return sized and plain and bits == 8 and orientation == 1 and colors.is_srgb(profile)
 
 
 def _tiff_header(data: bytes) -> headers.Header:
     tags = headers.tiff_tags(data)
     offsets, lengths = tags[273], tags[279]
-    description = data[slice(*tags.get(270) or (0, 0))]
+
+    def content(tag: int) -> bytes:
+        return data[slice(*tags[tag])] if tag in tags else b""
+
+    description = content(270)
     plain = (
         (tags[262], tags.get(277, (1,)), tags[258]) in _GRAY_OR_RGB
         and tags.get(259, (1,)) in _LOSSLESS
@@ -81,5 +87,10 @@ def _tiff_header(data: bytes) -> headers.Header:
         # ImageJ and OME files keep their channels on further pages.
         and b"ImageJ=" not in description
         and b"OME>" not in description
+        and headers.is_last_directory(data)  # the next may be a mask
     )
-    return headers.Header(tags[256][0], tags[257][0], 8, plain, 1)
+    xmp = b"" if headers.ORIENTATION in tags else content(headers.XMP)
+    orientation = headers.orientation_of(b"", xmp)
+    return headers.Header(
+        tags[256][0], tags[257][0], 8, plain, orientation, content(headers.PROFILE)
+    )

@@ -1,15 +1,17 @@
 """What every decoder offers: raw samples, a window at a time, at one or more resolutions."""
 
-import io
+from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple
 
 import numpy as np
-lazy from PIL import Image, ImageCms
 
 from grainseek.images.picture import MAX_PIXELS, Array, Box, Mask
 
-Bands = tuple[int, ...] | None
+type Bands = tuple[int, ...] | None
+
+EVERY_BAND: Bands = ()
 
 
 class Unreadable(Exception):
@@ -22,31 +24,101 @@ class Samples:
 
     values: Array
     valid: Mask | None = None
+    alpha: Array | None = None
+
+    def map(self, change: Callable[[Array], Array]) -> Samples:
+        """The same window, or turn, of each array."""
+        masks = (None if mask is None else change(mask) for mask in (self.valid, self.alpha))
+        return Samples(change(self.values), *masks)
 
 
-class Raster(Protocol):
+class Coding(NamedTuple):
+    """What a header says of its samples."""
+
+    bits: int = 8
+    alpha: bool = False
+    profile: bytes | None = None  # ICC
+    linear: bool = False  # the values are proportional to light
+    bands: int = 3  # with any alpha
+    lossless: bool = True
+    white_stated: bool = False  # the format means its full scale for white, as a profile does
+    palette: bool = False
+
+
+class Calibration(NamedTuple):
+    """What an instrument recorded of where its pixels lie."""
+
+    pixel_size: float | None = None  # in meters, across
+    transform: tuple[float, ...] | None = None
+    crs: str | None = None
+
+
+class Raster(ABC):
     """An open image, as stored: before its orientation is applied."""
 
-    orientation: int  # as in EXIF
-    pyramid: bool  # whether the file itself holds the smaller sizes
     sizes: list[tuple[int, int]]  # (width, height) of each level, the full size first
+    pyramid = False  # whether the file itself holds the smaller sizes
+    orientation = 1  # as in EXIF
+    coding = Coding()
+    format = ""  # of its file, if it has one
+    pages = 1
 
+    @abstractmethod
     def samples(self, level: int, box: Box) -> Samples: ...
 
     def probes(self, level: int) -> list[Box] | None:
         """Windows that stand for an image too large to look at whole, or else None."""
+        return None
+
+    def written(self, level: int) -> Array | None:
+        """The (x, y, w, h) of each piece that it holds, if a sparse file leaves some out."""
+        return None
+
+    def complete(self) -> bool:
+        """False if the file's end is missing, and it is read by what it has."""
+        return True
+
+    def coarseness(self) -> float | None:
+        """The step to which a lossy file rounds its broadest detail, if it tells."""
+        return None
+
+    def finest(self) -> int:
+        """The first level that is small enough to be read."""
+        return 0
+
+    def decoded(self) -> int:
+        """The pixels that decoding all of it costs, at four bands each."""
+        return self.sizes[0][0] * self.sizes[0][1] * -(-self.coding.bands // 4)
+
+    @property
+    def bar(self) -> int:
+        """The rows at the bottom that an instrument's information bar takes."""
+        return 0
+
+    def calibration(self) -> Calibration:
+        return Calibration()
 
 
-def check_limit(width: int, height: int, what: str = "") -> None:
+def check_limit(width: int, height: int, what: str = "", reducible: bool = False) -> None:
     if width * height > MAX_PIXELS:
         raise Unreadable(
             f"too large: {what}{width:,} x {height:,} pixels, past the limit of {MAX_PIXELS:,} for"
-            " decoding at once. Save it as a tiled TIFF, which has no limit"
+            f" decoding at once. {'Use --level, or save' if reducible else 'Save'} it as a tiled"
+            " TIFF, which has no limit"
         )
+
+
+def check_page(page: int, pages: int) -> None:
+    if not 0 <= page < pages:
+        raise Unreadable(f"has no page {page}; its last is {pages - 1}")
 
 
 def cut_short(length: int) -> Unreadable:
     return Unreadable(f"cut short after {length:,} bytes. Copy it again")
+
+
+def camera_raw() -> Unreadable:
+    return Unreadable("camera raw files are not supported. Export it as TIFF or JPEG")
 
 
 def pick_bands(count: int, alpha: int | None, bands: Bands) -> tuple[list[int], int | None]:
@@ -54,7 +126,8 @@ def pick_bands(count: int, alpha: int | None, bands: Bands) -> tuple[list[int], 
     colors = [band for band in range(count) if band != alpha]
     if bands is None:
         return colors[: 3 if len(colors) >= 3 else 1], alpha
-    if len(colors) == 1 and max(bands) <= 3:  # gray is its own red, green and blue
+    # Gray is its own red, green and blue.
+    if not bands or (len(colors) == 1 and max(bands) <= 3):
         return colors, alpha
     if max(bands) > count:
         raise Unreadable(f"has no band {max(bands)}, only {count}. Check --bands")
@@ -63,10 +136,9 @@ def pick_bands(count: int, alpha: int | None, bands: Bands) -> tuple[list[int], 
 
 
 def to_samples(values: Array, alpha: int | None, bands: Bands, valid: Mask | None) -> Samples:
-    """Choose bands from (H, W, C) values, and mark what is transparent or not a number."""
+    """Choose bands from (H, W, C) values, and mark what is not a number."""
     chosen, alpha = pick_bands(values.shape[2], alpha, bands)
-    if alpha is not None:
-        valid = both(valid, values[..., alpha] > 0)
+    opacity = None if alpha is None else values[..., alpha]
     leading = chosen == list(range(len(chosen)))
     values = values[..., : len(chosen)] if leading else values[..., chosen]
     if values.dtype.kind == "b":
@@ -77,26 +149,23 @@ def to_samples(values: Array, alpha: int | None, bands: Bands, valid: Mask | Non
             valid = both(valid, np.asarray(finite.all(axis=2)))
     elif values.dtype.kind not in "ui":
         raise Unreadable(f"holds {values.dtype} values, not real numbers")
-    return Samples(values, valid)
+    return Samples(values, valid, opacity)
 
 
 def both(first: Mask | None, second: Mask) -> Mask:
     return second if first is None else first & second
 
 
-def cmyk_to_rgb(inks: Array, profile: bytes | None) -> Array:
-    """8-bit RGB by the file's own profile; without one, each ink takes away its color."""
+def widened(values: Array, bits: int) -> Array:
+    """Samples of fewer than 8 bits, on the scale of 8."""
+    if values.dtype != np.uint8 or bits >= 8:
+        return values
+    return np.asarray(np.rint(values * np.float32(255 / (2**bits - 1))), np.uint8)
 
-    if inks.dtype != np.uint8:
-        full = np.iinfo(inks.dtype).max if inks.dtype.kind in "ui" else 1
-        inks = np.rint(np.clip(inks * np.float32(255 / full), 0, 255)).astype(np.uint8)
-    image = Image.frombytes("CMYK", inks.shape[1::-1], inks.tobytes())
-    if profile:
-        try:
-            screen = ImageCms.createProfile("sRGB")
-            return np.asarray(
-                ImageCms.profileToProfile(image, io.BytesIO(profile), screen, outputMode="RGB")
-            )
-        except ImageCms.PyCMSError:
-            pass  # a damaged profile, or one left over from the RGB original
-    return np.asarray(image.convert("RGB"))
+
+def unmultiplied(values: Array, alpha: Array, full: float) -> Array:
+    """The colors that were stored multiplied by an alpha of 0 to `full`."""
+    straight = values * (np.float32(full) / np.where(alpha > 0, alpha, 1))[..., None]
+    if values.dtype.kind == "f":
+        return np.asarray(straight)
+    return np.asarray(np.rint(np.minimum(straight, full)), values.dtype)

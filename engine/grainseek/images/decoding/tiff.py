@@ -1,118 +1,159 @@
 """TIFF, read one tile or strip at a time, so that memory does not depend on the image's size."""
 
-import contextlib
-import itertools
 import math
-import threading
-from collections import OrderedDict
+from dataclasses import replace
+from functools import cached_property
 from typing import IO, Any
 
+import imagecodecs
 import numpy as np
 import tifffile
 
+from grainseek.images.decoding import colors, headers, instruments
+from grainseek.images.decoding.chunks import JPEG_2000, Chunks, Grid
 from grainseek.images.decoding.raster import (
+    EVERY_BAND,
     Bands,
+    Calibration,
+    Coding,
+    Raster,
     Samples,
     Unreadable,
     both,
-    check_limit,
-    cmyk_to_rgb,
+    camera_raw,
+    check_page,
     cut_short,
     pick_bands,
     to_samples,
+    unmultiplied,
+    widened,
 )
-from grainseek.images.picture import MAX_PIXELS, Array, Box, Mask
+from grainseek.images.decoding.whole import Single, interleaved
+from grainseek.images.picture import Array, Box, Mask
 
-_CACHE_BYTES = 256 << 20
-_RAW_STRIP_BYTES = 1 << 20
 _SEEN_WHOLE = 25_000_000  # pixels; the white of a larger image is judged from probes
 _PROBE = 96
-_WHITE_IS_ZERO, _GRAY, _RGB, _PALETTE, _CMYK, _YCBCR, _LAB = 0, 1, 2, 3, 5, 6, 8
-_JPEG = (6, 7, 33003, 33005, 33007, 34712, 34892)  # compressions whose decoders return RGB
+_WHITE_IS_ZERO, _GRAY, _RGB, _PALETTE, _CMYK, _YCBCR = 0, 1, 2, 3, 5, 6
+_SIGNED_LAB, _UNSIGNED_LAB, _SENSOR = 8, 9, (32803, 34892)
+_INKS = {_PALETTE: 1, _CMYK: 4, _SIGNED_LAB: 3, _UNSIGNED_LAB: 3}  # samples that make one color
 _PREMULTIPLIED, _ALPHA = 1, 2
+_JPEG = (7, 33007, 34892, *JPEG_2000)  # compressions whose tiles arrive as RGB
+_ANTIQUE = (6, 32766, 32809, 34676, 34677)  # old JPEG, NeXT, ThunderScan and SGI's logarithms
+_LOSSLESS = (1, 2, 3, 4, 5, 8, 32773, 32946, 34925, 34926, 34933, 50000, 50013)
+_NO_DATA = 42113
 
 
-class _Grid:
-    """Where the chunks (tiles or strips) of one page lie, in the image and in the file."""
-
-    def __init__(self, page: Any, length: int) -> None:
-        self.page, key = page, page.keyframe
-        self.planes, depth, self.height, self.width, self.interleaved = key.shaped
-        self.columns = key.tilewidth or self.width
-        self.rows = key.tilelength or min(key.rowsperstrip or self.height, self.height)
-        self.across, down = -(-self.width // self.columns), -(-self.height // self.rows)
-        self.per_plane = self.across * down * -(-depth // key.tiledepth)
-        self.offsets = np.array(page.dataoffsets, np.int64)
-        self.lengths = np.array(page.databytecounts, np.int64)
-        self.raw = (
-            (key.compression, key.predictor, key.fillorder) == (1, 1, 1)
-            and not key.is_tiled
-            and key.bitspersample == 8 * key.dtype.itemsize
-        )
-        self.row_bytes = self.columns * self.interleaved * key.dtype.itemsize
-        # Uncompressed strips, often one for the whole image, are read a few rows at a time.
-        self.step = max(1, _RAW_STRIP_BYTES // self.row_bytes) if self.raw else self.rows
-        check_limit(self.columns, min(self.rows, self.step) * key.tiledepth, "one piece is ")
-        if self.step * self.row_bytes * key.tiledepth > 12 * MAX_PIXELS:
-            raise Unreadable("too large: one piece has too many bands. Save it in smaller tiles")
-        if (
-            min(len(self.offsets), len(self.lengths)) < self.per_plane * self.planes
-            or (self.offsets + self.lengths).max() > length
-            or (self.raw and self.lengths.any() and self.row_bytes * self.rows > length)
-        ):
-            raise cut_short(length)
-
-    def pieces(self, plane: int, box: Box) -> list[tuple[int, int, int, int]]:
-        """(chunk, left, top, rows) of each piece under a box."""
-        x, y, w, h = box
-        found = []
-        for row in range(y // self.rows, (y + h - 1) // self.rows + 1):
-            start, end = row * self.rows, min((row + 1) * self.rows, self.height)
-            tops = range(start + max(y - start, 0) // self.step * self.step, min(end, y + h))
-            columns = range(x // self.columns, (x + w - 1) // self.columns + 1)
-            for top, column in itertools.product(tops[:: self.step], columns):
-                chunk = plane * self.per_plane + row * self.across + column
-                found.append((chunk, column * self.columns, top, min(self.step, end - top)))
-        return found
+def tiff(file: IO[bytes], length: int, bands: Bands, page: int) -> Raster:
+    # OME metadata may name other files; they stay closed.
+    parsed: Any = length >= 16 and tifffile.TiffFile(file, name="image.tif", _multifile=False)
+    if not (parsed and len(parsed.pages)):
+        raise cut_short(length)
+    if any(series.keyframe.photometric in _SENSOR for series in parsed.series):
+        raise camera_raw()
+    images = [one for series in parsed.series if not _is_mask(series) for one in _images(series)]
+    images = [levels for levels in images if not levels[0].keyframe.is_reduced] or images
+    pages = [_page_count(levels[0]) for levels in images]
+    check_page(page, sum(pages))
+    which = int(np.searchsorted(np.cumsum(pages), page, "right"))
+    levels, page = images[which], page - sum(pages[:which])
+    key = levels[0].keyframe
+    if key.dtype is None:
+        raise Unreadable(f"{key.bitspersample}-bit samples of this kind are not supported")
+    raster: Raster
+    if key.compression in _ANTIQUE or (key.photometric == _YCBCR and key.compression not in _JPEG):
+        raster = _by_libtiff(file, length, levels[0].pages[page], bands)
+    else:
+        raster = Tiff(file, length, levels, bands, page)
+    raster.pages = sum(pages)
+    return raster
 
 
-class Tiff:
-    """The first image of a TIFF file, with its pyramid and its channels."""
+def _is_mask(series: Any) -> bool:
+    return bool(series.keyframe.is_mask and series.keyframe.index)
+
+
+def _images(series: Any) -> list[list[Any]]:
+    """Each as its levels. In a plain TIFF, tifffile takes any page of half the size for a level."""
+    levels, others = [series], []
+    for level in series.levels[1:]:
+        marked = level.keyframe.is_reduced or level.keyframe.is_subifd
+        if marked or series.kind not in ("generic", "geotiff"):
+            levels.append(level)
+        else:
+            others.append([level])
+    return [levels, *others]
+
+
+def _page_count(series: Any) -> int:
+    return max(1, int(series.size // max(1, series.keyframe.size)))
+
+
+def _orientation(key: Any) -> int:
+    stated = key.tags.valueof(headers.ORIENTATION)
+    if isinstance(stated, int):
+        return int(stated)
+    xmp = key.tags.valueof(headers.XMP, b"")
+    return headers.orientation_of(b"", xmp.encode() if isinstance(xmp, str) else bytes(xmp))
+
+
+def _by_libtiff(file: IO[bytes], length: int, page: Any, bands: Bands) -> Raster:
+    """Old-style JPEG and subsampled YCbCr, which only libtiff reads, and only whole."""
+    key, grid = page.keyframe, Grid(page, length)
+    stated = key.tags.valueof(headers.ORIENTATION, 1)
+
+    def decode() -> Samples:
+        file.seek(0)
+        pixels = imagecodecs.tiff_decode(file.read(), index=page.index, asrgb=True)[..., :3]
+        # It mirrors by the orientation but never transposes, so that is undone.
+        down, across = -1 if stated in (3, 4, 7, 8) else 1, -1 if stated in (2, 3, 6, 7) else 1
+        return interleaved(pixels[::down, ::across], bands)
+
+    coding = Coding(8, False, key.iccprofile, bands=key.samplesperpixel, lossless=False)
+    return Single((grid.width, grid.height), coding, decode, _orientation(key))
+
+
+class Tiff(Raster):
+    """One image of a TIFF file, with its pyramid, its channels and its mask."""
 
     pyramid = True
 
-    def __init__(self, file: IO[bytes], length: int, bands: Bands) -> None:
-        self._file, self._length, self._bands = file, length, bands
-        # OME metadata may name other files; they stay closed.
-        parsed: Any = tifffile.TiffFile(file, name="image.tif", _multifile=False)
-        if not len(parsed.pages):
-            raise cut_short(length)
-        series = next((s for s in parsed.series if not s.keyframe.is_reduced), parsed.series[0])
-        self._key = key = series.keyframe
-        if key.dtype is None:
-            raise Unreadable(f"holds {key.bitspersample}-bit samples of an unknown kind")
-        self._order = parsed.byteorder
+    def __init__(
+        self, file: IO[bytes], length: int, levels: list[Any], bands: Bands, page: int
+    ) -> None:
+        self._series, self._bands, self._chunks = levels[0], bands, Chunks(file, length)
+        self._key = key = levels[0].keyframe
+        if key.photometric not in (_WHITE_IS_ZERO, _GRAY, _RGB, _YCBCR, *_INKS):
+            raise Unreadable(f"color space {key.photometric} is not supported. Export it as RGB")
+        if key.compression not in tifffile.TIFF.DECOMPRESSORS:
+            kind = getattr(key.compression, "name", key.compression)
+            raise Unreadable(f"compression {kind} is not supported. Export it with LZW or Deflate")
         self._levels = [
-            [_Grid(page, length) for page in _channel_pages(level, bands)]
-            for level in series.levels
+            [_grid(level, one, length) for one in ([page] if page else _channels(level, bands))]
+            for level in levels
         ]
-        for grids in self._levels:
-            grids[0].page.keyframe.init_decode()  # not safe to do first from several threads
         self.sizes = [(grids[0].width, grids[0].height) for grids in self._levels]
-        self.orientation = int(key.tags.valueof(274, 1))
-        if key.photometric not in (_WHITE_IS_ZERO, _GRAY, _RGB, _PALETTE, _CMYK, _YCBCR, _LAB):
-            raise Unreadable("holds raw sensor data or an unknown color space. Export it as RGB")
-        self.needs_pillow = key.photometric == _LAB or (
-            key.photometric == _YCBCR and key.compression not in _JPEG
-        )
+        self._masks = _masks(key, length) if key.index == page == 0 else {}
+        while self.sizes[0] in self._masks and not self._masks.keys() >= set(self.sizes):
+            del self.sizes[-1]  # a level with no mask would show what is hidden
+        self.orientation = _orientation(key)
         self._colormap, self._profile = key.colormap, key.iccprofile
-        self._nodata = float(key.tags.valueof(42113, "nan").replace(",", "."))
+        self._nodata = _number(key.tags.valueof(_NO_DATA, ""))
         first_extra = key.samplesperpixel - len(key.extrasamples)
         extras = enumerate(key.extrasamples, first_extra)
         self._alpha = next((i for i, kind in extras if kind in (_PREMULTIPLIED, _ALPHA)), None)
-        self._cache: OrderedDict[tuple[_Grid, int, int], Array] = OrderedDict()
-        self._cached_bytes = 0
-        self._lock, self._large_piece = threading.Lock(), threading.Lock()
+        channels = self._series.sizes.get("channel", 1) if key.samplesperpixel == 1 else 1
+        self.coding = Coding(
+            8 if key.photometric == _PALETTE else int(np.max(key.bitspersample)),
+            self._alpha is not None or self.sizes[0] in self._masks,
+            self._profile if key.photometric in (_RGB, _YCBCR, _PALETTE) else None,
+            bands=3 if key.photometric == _PALETTE else channels * key.samplesperpixel,
+            lossless=key.compression in _LOSSLESS,
+            palette=key.photometric == _PALETTE,
+        )
+
+    def decoded(self) -> int:
+        grid = self._levels[0][0]
+        return int(grid.padded * -(-grid.interleaved // 4))
 
     def probes(self, level: int) -> list[Box] | None:
         """An even lattice, and the chunks that compressed worst, in case most are blank."""
@@ -127,120 +168,98 @@ class Tiff:
             spots.append(((column + 0.3) * grid.columns, (row + 0.3) * grid.rows))
         return [(min(int(x), grid.width - w), min(int(y), grid.height - h), w, h) for x, y in spots]
 
+    def written(self, level: int) -> Array | None:
+        return self._levels[level][0].written()
+
+    @cached_property
+    def bar(self) -> int:
+        return instruments.bar_of(self._key, self) if self.orientation == 1 else 0
+
+    def calibration(self) -> Calibration:
+        return instruments.calibration_of(self._series)
+
     def samples(self, level: int, box: Box) -> Samples:
-        key, alpha = self._key, self._alpha
-        count = len(self._levels[level]) * key.samplesperpixel
-        bands = self._bands
-        if key.photometric in (_PALETTE, _CMYK):
-            wanted = list(range(1 if key.photometric == _PALETTE else 4))
+        key, alpha, bands = self._key, self._alpha, self._bands
+        if key.photometric in _INKS:
+            wanted = list(range(min(_INKS[key.photometric], key.samplesperpixel)))
         else:
-            wanted, alpha = pick_bands(count, alpha, bands)
+            wanted, alpha = pick_bands(len(self._levels[level]) * key.samplesperpixel, alpha, bands)
             bands = None
-        values, valid = self._gather(level, box, wanted + ([] if alpha is None else [alpha]))
+        stored = wanted if alpha is None else [*wanted, alpha]
+        values, valid = self._chunks.gather(self._levels[level], box, stored)
         opacity = None if alpha is None else values[..., -1]
         values = values[..., : len(wanted)]
         if not math.isnan(self._nodata):
-            with np.errstate(over="ignore"):
-                missing = values == self._nodata
-            # Zero in one band of a color image is a color; -9999 is never a measurement.
-            blank = missing.all(axis=2) if values.dtype.kind == "u" else missing.any(axis=2)
-            valid = both(valid, ~blank)
-        full = 2**key.bitspersample - 1 if values.dtype.kind == "u" else 1
-        if opacity is not None:
-            valid = both(valid, opacity > 0)
-            if _PREMULTIPLIED in key.extrasamples and values.dtype.kind in "uf":
-                straight = values * (full / np.where(opacity > 0, opacity, 1))[..., None]
-                if values.dtype.kind == "u":
-                    straight = np.rint(np.minimum(straight, full))
-                values = straight.astype(values.dtype)
-        return to_samples(self._brightness(values, full), None, bands, valid)
+            valid = both(valid, ~_missing(values, self._nodata))
+        if mask := self._masks.get(self.sizes[level]):
+            valid = both(valid, self._chunks.gather([mask], box, [0])[0][..., 0] != 0)
+        full = 2**self.coding.bits - 1 if values.dtype.kind == "u" else 1
+        if opacity is not None and _PREMULTIPLIED in key.extrasamples and values.dtype.kind in "uf":
+            values = unmultiplied(values, opacity, full)
+        samples = to_samples(self._brightness(values, full), None, bands, valid)
+        return replace(samples, alpha=opacity)
 
     def _brightness(self, values: Array, full: int) -> Array:
-        """Turn palette entries, inks and inverted or packed samples into gray or RGB."""
+        """Turn palette entries, inks, Lab, and inverted or packed samples into gray or RGB."""
         photometric = self._key.photometric
         if photometric == _PALETTE and self._colormap is not None:
-            colors = self._colormap.T
-            colors = (colors >> 8 if colors.max() > 255 else colors).astype(np.uint8)
-            return np.asarray(colors.take(values[..., 0], axis=0, mode="clip"))
+            table = self._colormap.T
+            table = (table >> 8 if table.max() > 255 else table).astype(np.uint8)
+            return np.asarray(table.take(values[..., 0], axis=0, mode="clip"))
         if photometric == _CMYK:
-            return cmyk_to_rgb(values, self._profile)
+            if values.shape[2] < 4:
+                raise Unreadable("inks other than CMYK are not supported. Export it as RGB")
+            return colors.cmyk_to_rgb(values, self._profile)
+        if photometric in (_SIGNED_LAB, _UNSIGNED_LAB) and values.shape[2] == 3:
+            return colors.lab_to_rgb(values, signed=photometric == _SIGNED_LAB)
         if photometric == _WHITE_IS_ZERO:
             values = ~values if values.dtype.kind in "bi" else full - values
-        if values.dtype == np.uint8 and isinstance(self._key.bitspersample, int) and full < 255:
-            values = np.rint(values * (255 / full)).astype(np.uint8)
-        return values
-
-    def _gather(self, level: int, box: Box, bands: list[int]) -> tuple[Array, Mask | None]:
-        """(H, W, len(bands)) samples, and where the file holds any."""
-        x, y, w, h = box
-        values = np.zeros((h, w, len(bands)), self._key.dtype)
-        valid = None
-        together = self._levels[level][0].interleaved
-        for plane in dict.fromkeys(band // together for band in bands):
-            targets = [i for i, band in enumerate(bands) if band // together == plane]
-            sources = [bands[i] % together for i in targets]
-            as_stored = sources == targets == list(range(together))
-            page, plane = divmod(plane, self._levels[level][0].planes)
-            grid = self._levels[level][page]
-            for chunk, left, top, rows in grid.pieces(plane, box):
-                x0, x1 = max(x, left), min(x + w, left + grid.columns)
-                y0, y1 = max(y, top), min(y + h, top + rows)
-                window = np.s_[y0 - y : y1 - y, x0 - x : x1 - x]
-                if not (grid.lengths[chunk] and grid.offsets[chunk]):  # a tile never written
-                    valid = np.ones((h, w), bool) if valid is None else valid
-                    valid[window] = False
-                    continue
-                piece = self._piece(grid, chunk, top, rows)
-                piece = piece[y0 - top : y1 - top, x0 - left : x1 - left]
-                if as_stored:
-                    values[window][..., :together] = piece
-                else:
-                    values[window][..., targets] = piece[..., sources]
-        return values, valid
-
-    def _piece(self, grid: _Grid, chunk: int, top: int, rows: int) -> Array:
-        """One decoded piece, from a cache of the last used. Threads decode side by side."""
-        large = rows * grid.row_bytes > _CACHE_BYTES // 8
-        name = (grid, chunk, top)
-        with self._large_piece if large else contextlib.nullcontext():
-            offset, length = int(grid.offsets[chunk]), int(grid.lengths[chunk])
-            if grid.raw:
-                offset, length = offset + top % grid.rows * grid.row_bytes, rows * grid.row_bytes
-            with self._lock:
-                if name in self._cache:
-                    self._cache.move_to_end(name)
-                    return self._cache[name]
-                self._file.seek(offset)
-                data = self._file.read(length)
-            if len(data) < length:
-                raise cut_short(self._length)
-            piece: Array
-            if grid.raw:
-                piece = np.frombuffer(data, self._key.dtype.newbyteorder(self._order))
-                piece = piece.reshape(rows, grid.width, grid.interleaved)
-            else:
-                key = grid.page.keyframe
-                tables = {"jpegtables": grid.page.jpegtables, "jpegheader": key.jpegheader}
-                piece = key.decode(data, chunk, **tables)[0][0]
-            with self._lock:
-                if name not in self._cache:
-                    self._cache[name] = piece
-                    self._cached_bytes += piece.nbytes
-                # Four always stay: the bands of an image that is stored as one strip a band.
-                while self._cached_bytes > _CACHE_BYTES and len(self._cache) > 4:
-                    self._cached_bytes -= self._cache.popitem(last=False)[1].nbytes
-            return piece
+        packed = isinstance(self._key.bitspersample, int)  # tifffile widens 5-6-5 by itself
+        return widened(values, self.coding.bits) if packed else values
 
 
-def _channel_pages(series: Any, bands: Bands) -> list[Any]:
+def _grid(series: Any, number: int, length: int) -> Grid:
+    if series.is_truncated:  # a large ImageJ stack has one directory, and its planes follow
+        return Grid(series.keyframe, length, number * series.keyframe.nbytes)
+    page = series.pages[number]
+    if page is None:
+        raise Unreadable("channels in other files are not supported. Export it as one file")
+    return Grid(page, length)
+
+
+def _channels(series: Any, bands: Bands) -> range:
     """The first page, and the other channels of that plane where OME or ImageJ declares some."""
-    pages = [series.pages[0]]
     axes, shape = series.axes, series.shape
-    if "C" in axes and series.keyframe.samplesperpixel == 1:
-        at = axes.index("C")
-        stride = math.prod(shape[at + 1 : axes.index("Y")])
-        count = min(shape[at], max(3, *bands or (3,)))
-        pages = [series.pages[channel * stride] for channel in range(count)]
-    if any(page is None for page in pages):
-        raise Unreadable("keeps its channels in other files. Export it as one file")
-    return pages
+    if "C" not in axes or series.keyframe.samplesperpixel > 1:
+        return range(1)
+    at = axes.index("C")
+    stride = math.prod(shape[at + 1 : axes.index("Y")])
+    wanted = shape[at] if bands == EVERY_BAND else max(3, *bands or (3,))
+    return range(0, min(shape[at], wanted) * stride, stride)
+
+
+def _masks(key: Any, length: int) -> dict[tuple[int, int], Grid]:
+    """GDAL's internal masks, by the size of the level that each covers."""
+    found = [level for one in key.parent.series if _is_mask(one) for level in one.levels]
+    grids = [Grid(level.keyframe, length) for level in reversed(found)]
+    return {(grid.width, grid.height): grid for grid in grids}
+
+
+def _number(text: Any) -> float:
+    """A no-data value. NaN stands for spellings such as -1.#INF, which are left out anyway."""
+    try:
+        return float(str(text).replace(",", "."))
+    except ValueError:
+        return math.nan
+
+
+def _missing(values: Array, nodata: float) -> Mask:
+    """Zero in one band of a color image is a color; -9999 is never a measurement."""
+    if values.dtype.kind == "f":
+        # The tag is text, and writers round it to as few as six digits.
+        slack = abs(nodata) * (1e-5 if abs(nodata) > 1e9 else 2e-7) if math.isfinite(nodata) else 0
+        with np.errstate(over="ignore", invalid="ignore"):
+            missing = (values >= nodata - slack) & (values <= nodata + slack)
+    else:
+        missing = values == nodata
+    return np.asarray(missing.all(axis=2) if values.dtype.kind == "u" else missing.any(axis=2))
