@@ -23,8 +23,7 @@ class Shards(Searchable):
     def __init__(
         self, indexes: Iterable[PathLike | Index], *, scheduler: Any = None, timeout: float = 60
     ) -> None:
-        listed = isinstance(indexes, Iterable) and not isinstance(indexes, str | bytes)
-        if not (given := list(indexes) if listed else []):
+        if not (given := list(checks.several(indexes))) or given[0] is indexes:
             raise UsageError("give a list of one or more indexes")
         named = checks.texts("index", [i.path if isinstance(i, Index) else i for i in given])
         paths = [os.path.abspath(os.path.expanduser(path)) for path in named]

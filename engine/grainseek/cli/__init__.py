@@ -8,7 +8,7 @@ import io
 import os
 import sys
 
-lazy from grainseek.cli.app import app
+lazy from grainseek.cli.app import app as commands  # `app` is the module, once that is loaded
 lazy from grainseek.cli.output import say
 lazy from grainseek.errors import GrainseekError, UsageError
 
@@ -22,7 +22,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name that its encoding lacks is spelled out
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app(prog_name="grainseek")
+        commands(prog_name="grainseek")
     except GrainseekError as error:
         say(str(error))
         sys.exit(2 if isinstance(error, UsageError) else 1)

@@ -56,8 +56,13 @@ def text(name: str, value: Any) -> str:
 
 def texts(name: str, value: Any) -> tuple[str, ...]:
     """One text, or any number. A generator is read once, here."""
-    several = isinstance(value, Iterable) and not isinstance(value, str | bytes)
-    return tuple([text(name, one) for one in (value if several else [value])])
+    return tuple([text(name, one) for one in several(value)])
+
+
+def several(value: Any) -> Iterable[Any]:
+    """What a collection holds, or the one value that is none."""
+    single = isinstance(value, str | bytes) or getattr(value, "ndim", 1) == 0
+    return value if isinstance(value, Iterable) and not single else [value]
 
 
 def images(name: str, value: Any) -> tuple[Any, ...]:
