@@ -62,6 +62,8 @@ def search(
 
     queries, answered, failed = images or keys, [], False
     with open_several([index, *(also or ())], scheduler) as opened, records(json, csv) as emit:
+        for message in opened.unknown_fields(options["where"], request.group_by):
+            say(message)
         results = in_order(answer, queries, workers=1 if len(queries) == 1 else None)
         for query, hits in zip(queries, results, strict=True):
             if isinstance(hits, ImageError):
