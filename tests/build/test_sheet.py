@@ -6,8 +6,6 @@ import pytest
 
 from collection import built, computed, fill, put
 from grainseek import GrainseekError, Index
-from grainseek.build.report import Report
-from grainseek.build.sheets.attaching import attach as attach_sheet
 from grainseek.build.sheets.names import Names
 from grainseek.build.sheets.reading import Sheet
 
@@ -72,7 +70,7 @@ def test_a_sheet_means_the_same_however_it_was_saved(attach, text):
         ("left,right\na.bmp,b.bmp\n", "'left' or 'right' could name the files; .*--meta-column"),
         ("file,photo\na.bmp,b.bmp\n", "'file' or 'photo' could name"),
         ("sku,similar to\na,b.bmp\n", "'sku' or 'similar to' could name"),
-        ("", "no column names an indexed file"),
+        ("", "the sheet is empty"),
     ],
 )
 def test_an_ambiguous_sheet_is_refused_and_changes_nothing(attach, text, cause):
@@ -121,8 +119,7 @@ def numbered(tmp_path):
 
     def attach(text, column=None):
         (tmp_path / "s.csv").write_text(text)
-        attach.report = Report()
-        attach_sheet(index.store, Sheet.read(tmp_path / "s.csv", column), attach.report)
+        attach.report = index.sync(meta=tmp_path / "s.csv", meta_column=column)
         return [index.meta(str(path)).get("v") for path in paths]
 
     attach.index = index
@@ -177,6 +174,7 @@ def test_numbers_that_fit_files_by_chance_are_not_trusted(numbered, text, column
         (",", ["12.5", "12.55"], "x", "v=12.50"),
         (",", ["($1,200.00)", "$3"], "x", "v=-1200"),
         (";", ["1.200,50 €", "3 €"], "x", "v>1200"),
+        (",", ["\uff11\uff12\uff0e\uff15", "3"], "x", "v=12.5"),
         (",", ["TRUE", "FALSE"], "x", {"v": True}),
         (",", ["01/02/2024", "31/01/2024"], "x", "v=2024-02-01"),
         (",", ["01/02/2024", "3/4/2024"], "1/31/2024 5:30 PM", "v=2024-01-02"),
@@ -205,6 +203,11 @@ def test_an_ambiguous_cell_is_kept_explained_and_never_compared(numbered, cell, 
     assert passing(numbered.index, {"v": cell}) == ["0.bmp"]
     with pytest.raises(GrainseekError, match="left open"):
         passing(numbered.index, where)
+
+
+def test_a_number_with_a_word_is_pointed_out(numbered):
+    numbered("file,v\n0,5\n1,about 7\n2,9\n")
+    assert "line 3: 'about 7' under 'v' is no number" in numbered.report.doubts[0]
 
 
 def test_a_color_is_no_number(numbered):
@@ -297,3 +300,21 @@ def test_a_cell_names_a_file_by_any_end_of_its_path(tmp_path):
     assert [len(names.find(cell)) for cell in ("front", "a", "A.png", "A.PNG")] == [3000, 3, 1, 2]
     (tmp_path / "link").symlink_to(tmp_path / "real")
     assert names.find(f"{tmp_path}/link/z.png") == [f"{tmp_path}/real/z.png"]
+
+
+def test_a_file_that_returns_takes_the_row_that_came_meanwhile(attach, tmp_path):
+    attach("file,v,w\na.bmp,1,kept\n")
+    attach.paths[0].rename(tmp_path / "away")
+    (tmp_path / "new.csv").write_text("file,v\na.bmp,2\n")
+    attach.index.sync(meta=tmp_path / "new.csv")
+    (tmp_path / "away").rename(attach.paths[0])
+    attach.index.sync()
+    assert attach.index.meta(str(attach.paths[0])) == {"v": "2", "w": "kept"}
+
+
+def test_a_merge_brings_waiting_rows_and_their_files_together(attach, tmp_path):
+    attach("file,v\nlate.bmp,2\n")
+    late = put(tmp_path / "other/late.bmp", 50)
+    other = built(tmp_path / "other.idx", late.parent)
+    other.merge(tmp_path / "idx")
+    assert other.meta(str(late)) == {"v": "2"}

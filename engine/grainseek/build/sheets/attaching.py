@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import batched
 
+from grainseek.build.paths import key_of
 from grainseek.build.report import Report
 from grainseek.build.sheets.layout import Layout, find_layout
 from grainseek.build.sheets.meanings import interpret
@@ -45,7 +46,7 @@ def _take(
     sheet: Sheet, snapshot: Snapshot, names: Names, waiting: list[Waiting], report: Report
 ) -> dict[str, Meta]:
     """The sheet's values for each indexed file. Its other rows join those that are `waiting`."""
-    beside = os.path.realpath(os.path.dirname(sheet.path))
+    beside = key_of(os.path.realpath(os.path.dirname(sheet.path)))
     names = names.seen_from(beside)
     lines = [*_lines(sheet, find_layout(sheet, names, report.doubts), report.doubts)]
     matched, left = _match(sheet, lines, names, report)

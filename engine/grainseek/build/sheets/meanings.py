@@ -1,6 +1,7 @@
 """The numbers and dates that cells stand for, which the rest of a sheet often has to decide."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
@@ -27,6 +28,8 @@ _DIGITS = {
     )
     for style, (mark, group) in _MARKS.items()
 }
+_WIDE = re.compile("[\uff10-\uff19]")  # digits as East Asian keyboards type them
+_WORDED = re.compile(r"\D+ \d[\d.,]*|\d[\d.,]* \D+")
 _SERIES = re.compile(r"\d+(, ?\d+){2,}")
 _MOMENT = re.compile(
     r"(?P<day>\w{1,9}[-/. ]+\w{1,9}[-/., ]+\d{1,4})"
@@ -60,12 +63,16 @@ def interpret(
     read = {title: _read_column(cells) for title, cells in columns.items()}
     shown = {title: _shown(readings.values()) for title, readings in read.items()}
     sheet: set[Style] = set()
+    doubts = []
     for title, cells in columns.items():
-        if 2 * sum(cell in read[title] for cell in cells) >= sum(map(bool, cells)):
+        if read[title] and 2 * sum(cell in read[title] for cell in cells) >= sum(map(bool, cells)):
             sheet |= shown[title]
+            others = (cell for cell in cells if cell not in read[title])
+            if worded := next(filter(_WORDED.fullmatch, others), None):
+                doubts.append(Doubt(title, worded, "is no number, unlike the cells around it"))
     # Commas between cells rule out a decimal comma, unless one is seen.
     usual: set[Style] = {"point"} if delimiter == "," else set()
-    done, doubts = {}, []
+    done = {}
     for title, cells in columns.items():
         styles = {s for pair in _PAIRS for s in shown[title] & pair or sheet & pair or usual & pair}
         meant = {cell: _decide(cell, readings, styles) for cell, readings in read[title].items()}
@@ -116,7 +123,11 @@ def _is_color(cell: str) -> bool:
 def _number(cell: str) -> Readings:
     if isinstance(cell, Cell):  # a workbook's own number
         return {"point": cell.meaning, "comma": cell.meaning}
-    if not (amount := _AMOUNT.fullmatch(cell)):
+    if not (
+        amount := _AMOUNT.fullmatch(
+            unicodedata.normalize("NFKC", cell) if _WIDE.search(cell) else cell
+        )
+    ):
         return {}
     signs = (amount["before"] + amount["after"] + amount["end"]).replace("\u2212", "-")
     if signs not in ("", "+", "-", "()"):

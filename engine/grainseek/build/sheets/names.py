@@ -9,6 +9,8 @@ from copy import copy
 from functools import cache, partial
 from typing import Self
 
+from grainseek.build.paths import real
+
 
 class Names:
     """Finds indexed files by path, by the end of a path, or by name with or without extension."""
@@ -43,7 +45,7 @@ class Names:
         if len(keys) > 1:
             spelled = [key for key in keys if key.endswith(f"/{path}")]
             return spelled or [key for key in keys if _folded(key).endswith(f"/{folded}")] or keys
-        if not keys and "/" in cell and (target := os.path.realpath(here)) in self._keys:
+        if not keys and "/" in cell and (target := real(here)) in self._keys:
             return [target]
         return keys
 

@@ -15,6 +15,7 @@ from typing import NamedTuple, Self
 lazy import charset_normalizer
 lazy import python_calamine
 
+from grainseek.build.paths import checked_path
 from grainseek.errors import GrainseekError, UsageError
 from grainseek_store.measures import composed
 from grainseek_store.values import Cell
@@ -53,15 +54,15 @@ class Sheet:
 
     @classmethod
     def read(cls, path: str | os.PathLike[str], column: str | None = None) -> Self:
-        if not isinstance(path, str | os.PathLike):
-            raise UsageError(f"meta {path!r:.80}: give a spreadsheet's path")
+        name = checked_path("meta", path)
         if column is not None and not (isinstance(column, str) and column.strip()):
             raise UsageError(f"meta_column {column!r:.80}: give a column's title")
-        name = os.path.expanduser(os.fsdecode(path))
         try:
             data = Path(name).read_bytes()
         except (OSError, ValueError) as error:
             raise GrainseekError(f"{name}: {getattr(error, 'strerror', error)}") from None
+        if not data.strip():
+            raise GrainseekError(f"{name}: the sheet is empty.")
         if name.lower().endswith(_WORKBOOKS):
             return cls(name, column, _worksheets(name, data))
         return cls(name, column, *_splits(name, data))
