@@ -82,7 +82,10 @@ def _under(snapshot: Snapshot, paths: tuple[str, ...]) -> Mask:
     alike = sorted((composed(folder), folder) for folder in folders)
     exact = [(folder, folder) for folder in folders]
     found, named = set(), []
-    for path in {*paths, *map(os.path.realpath, paths)}:
+    for spelling in {*paths, *map(os.path.realpath, paths)}:
+        path = os.fsencode(spelling).decode(
+            "utf-8", "surrogateescape"
+        )  # as keys are, in any locale
         below = os.path.join(path, "")
         found.update(_starting(exact, below) or _starting(alike, composed(below)))
         if (record := snapshot.find(path)) and record.file:

@@ -1,6 +1,5 @@
 """Finding a sheet's delimiter or worksheet, its row of titles, and the column that names files."""
 
-import os
 import re
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,6 +17,7 @@ _FILE_TITLE = re.compile(rf"(({_PICTURE}|{_FILE})s?[ _-]?){{1,2}}(names?|id)?", 
 _KEY_TITLE = re.compile(r"(\w+[ _-])?(name|id|sku|key|code)s?", re.I)
 _COUNTER_TITLE = re.compile(r"|#|n[or°]?\.?|(row|line)([ _-]?\w+)?|index|idx|unnamed: 0", re.I)
 _FIGURES = re.compile(r"[-+]?[\d.,]+")
+_HEAD = 200  # rows, among which the titles are sought
 _OPTION = "--meta-column TITLE (in Python, meta_column)"
 
 
@@ -161,7 +161,7 @@ def _chosen(title: str, table: Table, width: int, names: Names) -> list[Layout]:
 
 
 def _is_file_name(cell: str) -> bool:
-    return os.path.splitext(cell)[1].lower() in SUFFIXES and "://" not in cell
+    return cell[cell.rfind(".") :].lower() in SUFFIXES and "://" not in cell
 
 
 def _header(table: Table, column: int, names: Names) -> Row | None:
@@ -171,7 +171,7 @@ def _header(table: Table, column: int, names: Names) -> Row | None:
         cell = row.at(column)
         return not _is_title(cell) and (_is_file_name(cell) or bool(names.find(cell)))
 
-    rows = table.rows
+    rows = table.rows[:_HEAD]
     first = next((i for i, row in enumerate(rows) if len(row.cells) > 1 and names_file(row)), None)
     width = max(len(row.cells) for row in rows[first:])
 

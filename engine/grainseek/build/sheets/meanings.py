@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
+from functools import lru_cache
 from typing import Literal
 
 from grainseek_store.values import Cell
@@ -150,8 +151,10 @@ def _date(cell: str) -> Readings:
         clock = f" {hour}{':%S' * (moment['time'].count(':') - 1)}{'%p' * bool(moment['half'])}"
     text = f"{day} {moment['time'] or ''}{moment['half'] or ''}".strip()
 
-    def parsed(forms: Iterable[str]) -> str:
-        for form in forms:
+    shape = _shape(day)
+
+    def parsed(forms: tuple[str, ...]) -> str:
+        for form in _of_shape(forms, shape):
             try:
                 found = datetime.strptime(text, form + clock)
             except ValueError:
@@ -165,3 +168,14 @@ def _date(cell: str) -> Readings:
         return {"day first": only, "month first": only}
     both: Readings = {"day first": parsed(_DAY_FIRST), "month first": parsed(_MONTH_FIRST)}
     return {style: meaning for style, meaning in both.items() if meaning}
+
+
+def _shape(day: str) -> str:
+    """Such as `0/0/00` for 31/1/2024, or `a 0, 00` for Jan 5, 2024."""
+    return re.sub(r"\d\d?", "0", re.sub(r"[^\W\d]+", "a", " ".join(day.split())))
+
+
+@lru_cache
+def _of_shape(forms: tuple[str, ...], shape: str) -> list[str]:
+    """`strptime` keeps only five forms compiled, so it is given only those that may fit."""
+    return [form for form in forms if _shape(datetime(2000, 1, 1).strftime(form)) == shape]

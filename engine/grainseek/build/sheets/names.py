@@ -34,20 +34,24 @@ class Names:
         return found
 
     def _search(self, cell: str) -> list[str]:
-        path = os.path.normpath(cell).lstrip("/")
-        folded = _folded(re.sub(r"^(\.\./)+", "", path))
-        if folded.rpartition("/")[2] not in self._endings(1) or "\0" in cell:
-            return []
-        here = os.path.normpath(os.path.join(self._beside, cell))
-        if "/" in cell and here in self._keys:
+        folder, slash, name = cell.rpartition("/")
+        namesakes = self._endings(1).get(_folded(name), [])
+        if not namesakes or not slash:
+            return _closest(namesakes, name)
+        if (here := os.path.normpath(os.path.join(self._beside, cell))) in self._keys:
             return [here]
-        keys = self._endings(folded.count("/") + 1).get(folded, [])
-        if len(keys) > 1:
-            spelled = [key for key in keys if key.endswith(f"/{path}")]
-            return spelled or [key for key in keys if _folded(key).endswith(f"/{folded}")] or keys
-        if not keys and "/" in cell and (target := real(here)) in self._keys:
-            return [target]
+        end = re.sub(r"^(/|\.\./)+", "", os.path.normpath(cell))
+        if keys := self._endings(end.count("/") + 1).get(_folded(end)):
+            return _closest(keys, end)
+        return [target] if "\0" not in folder and (target := real(here)) in self._keys else []
+
+
+def _closest(keys: list[str], end: str) -> list[str]:
+    """Letter case and the extension count only where they tell files apart."""
+    if len(keys) < 2:
         return keys
+    spelled = [key for key in keys if key.endswith(f"/{end}")]
+    return spelled or [key for key in keys if _folded(key).endswith(_folded(f"/{end}"))] or keys
 
 
 def _endings(keys: Iterable[str], parts: int) -> dict[str, list[str]]:
