@@ -1,0 +1,1 @@
+"""Inspection: how far each tile of a part lies from the tiles of parts known to be good."""
