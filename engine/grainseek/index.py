@@ -17,6 +17,7 @@ from grainseek.build.paths import checked_path, checked_paths
 from grainseek.build.report import Report
 from grainseek.errors import UsageError
 from grainseek.images import REVISION, ImageInput, Reading
+from grainseek.learning.report import Report as Learned
 from grainseek.metadata.values import checked_meta
 from grainseek.methods.base import Method
 from grainseek.query import checks
@@ -25,7 +26,7 @@ from grainseek.runtime.progress import Progress, silent
 from grainseek.search.local import Follower, Local
 from grainseek.search.searchable import Searchable
 from grainseek.search.survey import Survey
-from grainseek.settings import RECALL, Settings, header_for
+from grainseek.settings import RECALL, Settings, growth, header_for
 from grainseek_store.compaction import compact
 from grainseek_store.layout import is_index as is_index
 from grainseek_store.store import FORMAT, Store
@@ -36,6 +37,7 @@ lazy from grainseek.build.merge import merge
 lazy from grainseek.build.opening import create
 lazy from grainseek.build.sheets.reading import Sheet
 lazy from grainseek.build.sync import sync
+lazy from grainseek.learning.switch import learn
 lazy from grainseek.search.warming import warm
 lazy from grainseek.tiling.tiles import rows_of
 lazy from grainseek_store.check import check, shortlist_state
@@ -151,6 +153,7 @@ class Index(Searchable):
                 "remembered_images": sum(bool(record.meta) for record in snapshot.shelf()),
                 **source.settings.to_dict(),
                 **source.generation.header.settings,
+                **growth(source.generation.header, counts.images),
                 **source.keeper.describe(snapshot, source.method),
                 "signature_bytes": 4 * snapshot.width,
                 "disk_bytes": source.generation.disk_bytes(),
@@ -258,12 +261,31 @@ class Index(Searchable):
             settings = self.settings if recall is None else replace(self.settings, recall=recall)
             method = methods.method(settings.method) if reweigh else self.method
             convert = method.reweigh if reweigh else None
-            compact(
-                self.store,
-                lambda new: Local(new).renew(progress),
-                header_for(settings, method),
-                convert,
+            header = header_for(
+                settings, method, {} if reweigh else self.store.generation.header.settings
             )
+            compact(self.store, lambda new: Local(new).renew(progress), header, convert)
+
+    def learn(
+        self,
+        label: str | None = None,
+        *,
+        by_folder: bool = False,
+        reset: bool = False,
+        weights_of: Method | None = None,
+        also: Index | Iterable[Index] = (),
+        progress: Progress = silent,
+    ) -> Learned:
+        """Fit the distance to the collection, and to any labels in the field `label`.
+
+        The indexes in `also` are learned from too, and get the same metric. `reset` goes back to
+        the package's weights, and `weights_of` takes those of another index's `method`.
+        """
+        indexes = [self, *checks.several(also)]
+        if not all(isinstance(index, Index) for index in indexes):
+            raise UsageError(f"also {also!r:.80}: give indexes that are open for writing")
+        stores = [index.store for index in indexes]
+        return learn(stores, label, by_folder, reset, weights_of, progress)
 
     def merge(
         self,

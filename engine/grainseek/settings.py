@@ -1,6 +1,7 @@
 """What belongs to an index and applies to every image and query of it."""
 
 import io
+from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
@@ -69,14 +70,23 @@ class Settings:
         return cls(reading=Reading.from_dict(flat), **own)
 
 
-def header_for(settings: Settings, method: Method) -> Header:
-    """What the store keeps, so that the index outlives the package's weights."""
+def header_for(settings: Settings, method: Method, kept: Mapping[str, Any] | None = None) -> Header:
+    """What the store keeps, so that the index outlives the package's weights.
+
+    `kept` may add more, such as when and from what the weights were learned.
+    """
 
     weights = io.BytesIO()
     if method.weights:
         np.savez(weights, allow_pickle=False, **method.weights)
-    about = {**settings.to_dict(), "method_version": method.version}
+    about = {**(kept or {}), **settings.to_dict(), "method_version": method.version}
     return Header(method.width, about, weights.getvalue())
+
+
+def growth(header: Header, images: int) -> dict[str, str]:
+    """For `info`: how an index has grown since its weights were learned, if they were."""
+    then = header.settings.get("images_when_learned")
+    return {"growth_since_learning": f"{images / then - 1:+.0%}"} if then else {}
 
 
 def method_of(header: Header, where: object) -> Method:

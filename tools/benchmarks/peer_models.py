@@ -1,63 +1,119 @@
-"""The peers: each turns a picture into a vector of unit length. Needs torch and scikit-image."""
+"""The peers, each of which turns pixels into a vector of unit length.
 
-import hashlib
-from collections.abc import Callable
-from dataclasses import dataclass
+They need a Python of their own, since ONNX Runtime has no build for 3.15:
+
+    uv venv --python 3.14 PEERS
+    uv pip install --python PEERS torch transformers onnx onnxscript onnxruntime scikit-image
+
+`Peers` runs this file there, and calls `embed_files` and `seconds` through a pipe.
+"""
+
+import json
+import subprocess
+import sys
+import time
+from functools import cache
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
-from grainseek.images import read, warp
-
+NAMES = ("ResNet-50 int8", "DINOv2-small", "LBP")
 IMAGENET = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])
 
 
-@dataclass(frozen=True)
-class Peer:
-    name: str
-    prepare: Callable  # from a source to the picture that the peer sees
-    room: int  # the most pixels in such a picture
-    embed: Callable  # from a batch of equal-sized pixel arrays to vectors
+class Peers:
+    """The process that runs the peers. `store` keeps the quantized network and embeddings."""
 
-    def cached(self, pixels, folder: Path):
-        digest = hashlib.sha1(repr(pixels.shape).encode() + pixels.tobytes()).hexdigest()
-        file = folder / self.name / f"{digest}.npy"
-        if not file.exists():
-            file.parent.mkdir(parents=True, exist_ok=True)
-            np.save(file, self.embed(pixels[None])[0])
-        return np.load(file)
+    def __init__(self, python, data, store):
+        self._data, self._store = data, store
+        command = [python, "-P", __file__, data, store]
+        self._process = subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, bufsize=1
+        )
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self._process.communicate()
+
+    def embeddings(self, name, folder):
+        """A row for each file of a set, in the order of their paths."""
+        kept = self._store / name / f"{folder}.npy"
+        if not kept.exists():
+            kept.parent.mkdir(parents=True, exist_ok=True)
+            files = sorted(map(str, (self._data / folder).glob("*/*")))
+            self._call("embed_files", name, files, str(kept))
+        return np.load(kept)
+
+    def seconds(self, name, side, count=1):
+        """Processor time an image on one core, for a batch of `count` decoded squares."""
+        return self._call("seconds", name, side, count)
+
+    def _call(self, *request):
+        print(json.dumps(request), file=self._process.stdin)
+        return json.loads(self._process.stdout.readline())
+
+
+def embed_files(peer, files, out):
+    prepare, embed = peer
+    np.save(out, [embed(prepare(Image.open(file).convert("RGB"))[None])[0] for file in files])
+
+
+def seconds(peer, side, count):
+    prepare, embed = peer
+    noise = np.random.default_rng(0).integers(0, 256, (side, side, 3), np.uint8)
+    batch = np.array([prepare(Image.fromarray(noise))] * count)
+    embed(batch)
+    start = time.process_time()
+    embed(batch)
+    return (time.process_time() - start) / count
 
 
 def dinov2():
     """`facebook/dinov2-small` on the middle square at 224 pixels, tokens averaged."""
-    torch, model = _network("facebook/dinov2-small")
+    from PIL import ImageOps
 
-    def prepare(source):
-        picture = read(source)
-        side = min(picture.width, picture.height)
-        square = picture.cut((picture.width - side) // 2, (picture.height - side) // 2, side, side)
-        return warp(square, zoom=224 / side)
+    torch, model = _network("facebook/dinov2-small")
 
     def embed(pixels):
         with torch.inference_mode():
             tokens = model(torch.from_numpy(_standardized(pixels))).last_hidden_state
         return _unit(tokens.mean(1).numpy())
 
-    return Peer("DINOv2-small", prepare, 224 * 224, embed)
+    return lambda image: np.asarray(ImageOps.fit(image, (224, 224))), embed
 
 
-def resnet50():
-    """`microsoft/resnet-50`, third stage averaged. The fourth stage is not run."""
+def resnet50(data, store):
+    """`microsoft/resnet-50` in int8, third stage averaged. The fourth stage is not run."""
+    import onnxruntime
+
+    if not (file := store / "resnet-50-int8.onnx").exists():
+        _quantize(file, sorted(data.glob("dtd-sample/*/*"))[::5])
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(file, options)
+    return _at_most_256, lambda pixels: _unit(session.run(None, {"x": _standardized(pixels)})[0])
+
+
+def _quantize(file, photos):
+    from onnxruntime.quantization import CalibrationDataReader, QuantType, quantize_static
+
     torch, model = _network("microsoft/resnet-50")
-    stages = torch.nn.Sequential(model.embedder, *model.encoder.stages[:3])
-    stages = stages.to(memory_format=torch.channels_last)
+    pooling = torch.nn.AdaptiveAvgPool2d(1), torch.nn.Flatten()
+    stages = torch.nn.Sequential(model.embedder, *model.encoder.stages[:3], *pooling).eval()
+    exported, free = file.with_name("resnet-50.onnx"), {"x": {0: "n", 2: "height", 3: "width"}}
+    example = (torch.zeros(2, 3, 128, 128),)
+    torch.onnx.export(stages, example, exported, input_names=["x"], dynamic_axes=free, dynamo=False)
+    squares = (np.asarray(Image.open(photo).convert("RGB").resize((192, 192))) for photo in photos)
 
-    def embed(pixels):
-        with torch.inference_mode():
-            maps = stages(torch.from_numpy(_standardized(pixels)))
-        return _unit(maps.mean((2, 3)).numpy())
+    class Photos(CalibrationDataReader):
+        def get_next(self):
+            return next(({"x": _standardized(pixels[None])} for pixels in squares), None)
 
-    return Peer("ResNet-50", _at_most_256, 256 * 256, embed)
+    kinds = {"activation_type": QuantType.QUInt8, "weight_type": QuantType.QInt8}
+    quantize_static(exported, file, Photos(), per_channel=True, **kinds)
 
 
 def lbp():
@@ -65,16 +121,12 @@ def lbp():
     from skimage.feature import local_binary_pattern
 
     def histogram(pixels):
-        gray = pixels if pixels.ndim == 2 else pixels @ np.float32([0.299, 0.587, 0.114])
-        gray = np.rint(gray).astype(np.uint8)
+        gray = np.rint(pixels @ np.float32([0.299, 0.587, 0.114])).astype(np.uint8)
         codes = {8 * r: local_binary_pattern(gray, 8 * r, r, "uniform") for r in (1, 2, 3)}
         counts = [np.bincount(c.astype(int).ravel(), minlength=n + 2) for n, c in codes.items()]
         return np.sqrt(np.concatenate(counts))
 
-    def embed(pixels):
-        return _unit(np.array([histogram(one) for one in pixels]))
-
-    return Peer("LBP", _at_most_256, 256 * 256, embed)
+    return _at_most_256, lambda pixels: _unit(np.array([histogram(one) for one in pixels]))
 
 
 def _network(name):
@@ -85,14 +137,30 @@ def _network(name):
     return torch, AutoModel.from_pretrained(name).eval()
 
 
-def _at_most_256(source):
-    return read(source, area=256 * 256)
+def _at_most_256(image):
+    scale = min(1, 256 / np.sqrt(image.width * image.height))
+    return np.asarray(image.resize([round(scale * n) for n in image.size], Image.LANCZOS))
 
 
 def _standardized(pixels):
-    rgb = (pixels.reshape(*pixels.shape[:3], -1) / np.float32(255) - IMAGENET[0]) / IMAGENET[1]
-    return rgb.transpose(0, 3, 1, 2)
+    rgb = (pixels / np.float32(255) - IMAGENET[0]) / IMAGENET[1]
+    return np.ascontiguousarray(rgb.transpose(0, 3, 1, 2))
 
 
 def _unit(vectors):
     return (vectors / np.linalg.norm(vectors, axis=1, keepdims=True)).astype(np.float32)
+
+
+def serve(data, store):
+    makers = dict(zip(NAMES, (lambda: resnet50(data, store), dinov2, lbp), strict=True))
+    peer, calls = (
+        cache(lambda name: makers[name]()),
+        {"embed_files": embed_files, "seconds": seconds},
+    )
+    answers, sys.stdout = sys.stdout, sys.stderr  # the libraries print as they load
+    for call, name, *arguments in map(json.loads, sys.stdin):
+        print(json.dumps(calls[call](peer(name), *arguments)), file=answers, flush=True)
+
+
+if __name__ == "__main__":
+    serve(*map(Path, sys.argv[1:]))

@@ -11,6 +11,7 @@ from grainseek.cli.eval import evaluate
 from grainseek.cli.heatmap import heatmap
 from grainseek.cli.index import index
 from grainseek.cli.info import info
+from grainseek.cli.learn import learn
 from grainseek.cli.merge import merge
 from grainseek.cli.methods import methods
 from grainseek.cli.outliers import outliers
@@ -30,6 +31,7 @@ app = typer.Typer(
 
 app.command()(index)
 app.command()(search)
+app.command()(learn)
 app.command()(classify)
 app.command("eval")(evaluate)
 app.command()(duplicates)

@@ -10,7 +10,7 @@ another is derived again. The weights of version 1 mix color into all 64, and le
 """
 
 import zlib
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property, partial
 from importlib.resources import files
 
@@ -31,6 +31,8 @@ VERSION = 2
 AREA = 256 * 256
 WHITENED = 64
 COORDINATES = WHITENED - 1  # the last place is the stamp's
+
+SAME_SURFACE = 0.25  # the distance at which two images as likely show one surface as not
 
 # A crop of an image that was shrunk looks too large, and a smaller copy too small.
 ZOOMS = (1.0, 0.5, 0.5**0.5, 2**0.5, 2.0)
@@ -58,6 +60,11 @@ class Weighing:
     weibulls: Floats
     colors_from: Floats | None = None
     """The first group and the first coordinate that hold color. Version 1 has none."""
+
+    @property
+    def weights(self) -> dict[str, Floats]:
+        """As `build` takes them."""
+        return {name: value for name, value in asdict(self).items() if value is not None}
 
     @cached_property
     def stamp(self) -> np.float32:

@@ -1,0 +1,1 @@
+"""A metric from the fitted numbers that an index already stores."""
