@@ -131,7 +131,7 @@ class Plane:
         with blaming(self.name):
             samples = self._samples(self._within(x, y, w, h))
             ground = None
-            if samples.alpha is not None:
+            if samples.alpha is not None and not opacity.is_opaque(samples.alpha):
                 meaning = self._surveyed_opacity()
                 if (ground := meaning.ground) is None:
                     samples = meaning.cut_out(samples)

@@ -10,6 +10,8 @@ import numpy as np
 
 from grainseek.errors import ImageError, UsageError
 from grainseek.images.decoding import quick
+from grainseek.images.decoding.bars import unmarked_bar
+from grainseek.images.decoding.raster import SMALL
 from grainseek.images.decoding.sources import name_of
 from grainseek.images.geometry.resample import plan, resize_part
 from grainseek.images.picture import (
@@ -111,7 +113,7 @@ class Reader:
         """The smallest pyramid level, or reduced JPEG, that leaves room for proper filtering."""
         raster, scale = self._raster, size[0] / box[2]
         width, height = raster.sizes[0]
-        if box[2] * box[3] <= _PYRAMID_FROM if raster.pyramid else width * height <= quick.SMALL:
+        if box[2] * box[3] <= _PYRAMID_FROM if raster.pyramid else width * height <= SMALL:
             return 0
         best = level_for(raster, HEADROOM * scale)
         decoded = (
@@ -135,7 +137,10 @@ def _quickly(source: ImageInput, reading: Reading) -> Picture | None:
         pixels = quick.small_file(source)
     if pixels is None:
         return None
-    return Picture(pixels, None, True, (0, 0, pixels.shape[1], pixels.shape[0]))
+    height, width = pixels.shape[:2]
+    if unmarked_bar(lambda top, count: np.atleast_3d(pixels[top : top + count]), width, height):
+        return None
+    return Picture(pixels, None, True, (0, 0, width, height))
 
 
 def _from_picture(

@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import math
 import threading
 from collections import OrderedDict
 from typing import IO, Any
@@ -20,6 +21,11 @@ _RAW_STRIP_BYTES = 1 << 20
 _SPARE = 4096**2  # pixels of padding that any image may have
 _JPEG, _APERIO_YCBCR, _LERC = 7, 33003, 34887  # compressions
 _GRAY, _YCBCR = 1, 6
+_WITH_HEADERS = (
+    dict.fromkeys((_JPEG, 33007, 34892), "jpeg")
+    | dict.fromkeys(JPEG_2000, "jpeg2k")
+    | {_LERC: "lerc", 34927: "webp", 34933: "png", 50001: "webp", 50002: "jpegxl", 52546: "jpegxl"}
+)
 
 
 class Grid:
@@ -167,6 +173,7 @@ def _decoded(grid: Grid, chunk: int, data: bytes) -> Array:
     if grid.raw:
         values = np.frombuffer(data, key.dtype.newbyteorder(key.parent.byteorder))
         return values.reshape(-1, grid.width, grid.interleaved)
+    _check_declared(grid, data)
     if key.compression == _LERC:
         return _lerc(data, grid.interleaved)
     if key.compression in JPEG_2000 and grid.interleaved == 3 and _holds_ycbcr(key, data):
@@ -177,6 +184,17 @@ def _decoded(grid: Grid, chunk: int, data: bytes) -> Array:
         return np.atleast_3d(imagecodecs.jpeg_decode(data, header=key.jpegheader, **options))
     tables = {"jpegtables": grid.page.jpegtables, "jpegheader": key.jpegheader}
     return np.asarray(key.decode(data, chunk, **tables)[0][0])
+
+
+def _check_declared(grid: Grid, data: bytes) -> None:
+    """Some compressions give each piece a header, and decode whatever size that declares."""
+    codec = _WITH_HEADERS.get(grid.key.compression)
+    if codec is None:
+        return
+    tables = {"tables": grid.page.jpegtables, "header": grid.key.jpegheader}
+    info = getattr(imagecodecs, f"{codec}_info")(data, **(tables if codec == "jpeg" else {}))
+    if math.prod(info["shape"]) > 4 * grid.rows * grid.row_bytes + _SPARE // 4:
+        raise Unreadable("damaged: one piece is far larger than its directory says")
 
 
 def _holds_ycbcr(key: Any, data: bytes) -> bool:

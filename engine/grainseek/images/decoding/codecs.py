@@ -2,6 +2,7 @@
 
 import importlib
 import io
+import itertools
 import struct
 from collections.abc import Callable
 from dataclasses import replace
@@ -29,6 +30,7 @@ from grainseek.images.picture import Array
 
 _PNG_PIXELS = (b"IHDR", b"PLTE", b"tRNS", b"IDAT")
 _PNG_END = b"\0\0\0\0IEND\xaeB`\x82"
+_ARRANGED = (set("RGB"), set("RGBA"), set("YA"))  # the decoder orders these channels by itself
 _PNG_BANDS = {0: 1, 4: 1}  # by color type, without alpha
 
 
@@ -102,13 +104,15 @@ def exr(data: bytes, bands: Bands, page: int) -> Raster:
     info = imagecodecs.exr_info(data, index=page, planar=False)
     height, width = info["shape"][:2]
     names = info["channels"]
-    alpha = None
-    if "A" in names and ("Y" in names or "R" in names):
-        alpha = 3 if "R" in names else 1
+    order, has_alpha = _exr_order(names)
+    alpha = len(order) - 1 if has_alpha else None
 
     def decode() -> Samples:
         values = np.atleast_3d(imagecodecs.exr_decode(data, index=page, planar=False))
-        return _straight(to_samples(values, alpha, bands, None), 1)
+        arranged = set(names) in _ARRANGED
+        return _straight(
+            to_samples(values if arranged else values[..., order], alpha, bands, None), 1
+        )
 
     dtype = np.dtype(info["dtype"])
     coding = Coding(
@@ -119,6 +123,20 @@ def exr(data: bytes, bands: Bands, page: int) -> Raster:
         lossless=info["compression"] <= imagecodecs.EXR.COMPRESSION.PIZ,
     )
     return Single((width, height), coding, decode, pages=info["frames"])
+
+
+def _exr_order(names: tuple[str, ...]) -> tuple[list[int], bool]:
+    """The main layer's colors, the other channels, then any alpha; and whether there is one."""
+    numbers = {name.upper(): number for number, name in enumerate(names)}
+    layers = sorted(
+        {name[:-1] for name in numbers}, key=lambda x: (x != "", "COMBINED" not in x, x)
+    )
+    for layer, wanted in itertools.product(layers, ("RGB", "Y")):
+        if layer[-1:] in ("", ".") and all(layer + color in numbers for color in wanted):
+            first = [numbers[layer + color] for color in wanted]
+            last = [numbers[layer + "A"]] if layer + "A" in numbers else []
+            return first + sorted(set(numbers.values()) - {*first, *last}) + last, bool(last)
+    return list(range(len(names))), False
 
 
 class Jpeg2000(Whole):

@@ -17,8 +17,12 @@ FRAME_MARKERS = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 
 _MARKER = re.compile(rb"\xff[\xc0-\xcf\xd8-\xfe]")  # but for restarts, which belong to a scan
 _XMP_ORIENTATION = re.compile(rb"""tiff:Orientation(?:=["']|>)([1-8])""")
-# Cameras embed no profile for Adobe RGB: they set EXIF's interoperability index to R03.
-_ADOBE_RGB = (b"\x02\0\x04\0\0\0R03\0", b"\0\x02\0\0\0\x04R03\0")
+# Cameras embed no profile for Adobe RGB: EXIF's color space is "uncalibrated", and its
+# interoperability index is R03. These are the two entries, in each byte order.
+_ADOBE_RGB = (
+    (b"\x01\xa0\3\0\1\0\0\0\xff\xff", b"\2\0\4\0\0\0R03\0"),
+    (b"\xa0\x01\0\3\0\0\0\1\xff\xff", b"\0\2\0\0\0\4R03\0"),
+)
 _PNG_TEXT = (b"iTXt", b"tEXt", b"zTXt")
 _MOST_INFLATED = 16 << 20
 
@@ -163,7 +167,7 @@ def jpeg_header(data: bytes) -> Header:
         elif marker == START_OF_SCAN and frame:
             bits, height, width, components = frame
             profile = b"".join([part[2:] for part in sorted(parts)]) if parts else None
-            if exif and not profile and any(mark in exif for mark in _ADOBE_RGB):
+            if exif and not profile and any(all(mark in exif for mark in m) for m in _ADOBE_RGB):
                 profile = named_profile("adobergb")
             orientation = orientation_of(exif, xmp)
             return Header(width, height, bits, components in (1, 3), orientation, profile)

@@ -3,18 +3,17 @@
 import math
 from typing import Any
 
-import numpy as np
-
 from grainseek.images.decoding import geo
-from grainseek.images.decoding.raster import Calibration, Raster
+from grainseek.images.decoding.bars import Rows, plain_bar
+from grainseek.images.decoding.raster import Calibration
 from grainseek.images.lengths import METERS
-from grainseek.images.picture import MIN_SIDE, Array
+from grainseek.images.picture import MIN_SIDE
 
 _FEI, _ZEISS = (34680, 34682), 34118  # tags
+_PLAIN = ("uniform", "generic")  # kinds of file
 _RESOLUTION_UNITS = {2: 0.0254, 3: 0.01}
 _FINER_THAN_PRINT = 1e-5  # meters; a coarser resolution is more often a default than a measurement
 _ZEISS_COLUMNS = 1024  # its first numbers are for an image of this width, whatever is stored
-_LAST_ROWS = 4  # of the image may show below a bar
 
 
 def calibration_of(series: Any) -> Calibration:
@@ -36,7 +35,7 @@ def _pixel_size(series: Any) -> float | None:
             _, number, unit = zeiss["ap_image_pixel_size"]
             return float(number) * METERS[unit]
         return float(zeiss[""][3]) * _ZEISS_COLUMNS / int(key.imagewidth)
-    if series.mpp:  # Aperio, OME, ImageJ and other slide scanners
+    if series.kind not in _PLAIN and series.mpp:  # Aperio, OME, ImageJ and other slide scanners
         return float(f"{series.mpp[0] * 1e-6:.9g}")
     size = _RESOLUTION_UNITS.get(key.resolutionunit, 1.0) / float(key.resolution[0])
     return size if size < _FINER_THAN_PRINT else None
@@ -47,28 +46,14 @@ def _fei(key: Any) -> dict[str, Any]:
     return {name: part for one in notes if isinstance(one, dict) for name, part in one.items()}
 
 
-def bar_of(key: Any, raster: Raster) -> int:
-    """The rows at the bottom that an electron microscope's information bar takes."""
+def bar_of(key: Any, rows: Rows) -> int | None:
+    """The rows at the bottom that an electron microscope's bar takes. None for other files."""
     if not any(tag in key.tags for tag in (*_FEI, _ZEISS)):
-        return 0
-    width, height = raster.sizes[0]
+        return None
+    width, height = key.imagewidth, key.imagelength
     scanned = _fei(key).get("Image", {})
     if scanned.get("ResolutionX") == width and isinstance(scanned.get("ResolutionY"), int):
-        rows = height - int(scanned["ResolutionY"])
+        count = int(height - scanned["ResolutionY"])
     else:
-        foot = min(height // 4, width // 4)
-        rows = foot and plain_bar(raster.samples(0, (0, height - foot, width, foot)).values)
-    return rows if 0 < rows <= height - MIN_SIDE else 0
-
-
-def plain_bar(foot: Array) -> int:
-    """How many of these last rows are a bar: an even ground with a straight top, and any text."""
-    rows = foot[:, :: max(1, foot.shape[1] // 512), 0]
-    ground = np.sort(rows, axis=1)[:, rows.shape[1] // 2]
-    even = (rows == ground[:, None]).mean(axis=1)
-    starts = (even[1:] > 0.9) & ((even[:-1] <= 0.9) | (ground[1:] != ground[:-1]))
-    for top in np.flatnonzero(starts) + 1:
-        inside = even[top:-_LAST_ROWS]
-        if len(inside) >= _LAST_ROWS and np.mean(inside > 0.5) > 0.8:
-            return int(len(rows) - top)
-    return 0
+        count = plain_bar(rows, width, height) if min(width, height) > 2 * MIN_SIDE else 0
+    return count if 0 < count <= height - MIN_SIDE else 0

@@ -123,7 +123,7 @@ class Jpeg(Whole):
 
     def _decode(self, level: int) -> Samples:
         pixels = self._pixels(level)
-        rows = None if self._closed and not ends_gray(pixels) else self._rows
+        rows = None if self._closed and not ends_gray(pixels) else self._whole_rows
         self._sound = rows is None
         if self._inks:  # stored inverted, as Photoshop began it
             pixels = cmyk_to_rgb(~pixels, self._profile)
@@ -150,7 +150,7 @@ class Jpeg(Whole):
         return scans_of(self._data)
 
     @cached_property
-    def _rows(self) -> int | None:
+    def _whole_rows(self) -> int | None:
         """How many rows an incomplete file has, or None for a complete one.
 
         libjpeg makes up what is missing and does not tell. But if bytes added at the end change

@@ -34,6 +34,10 @@ class Opacity:
         return np.rint(laid).astype(np.uint8) if pixels.dtype == np.uint8 else laid
 
 
+def is_opaque(alpha: Array) -> bool:
+    return alpha.dtype.kind == "u" and bool(alpha.min() == np.iinfo(alpha.dtype).max)
+
+
 def shares(alpha: Array, greatest: float) -> Array:
     """Alpha from 0 to 1. Wide types often hold 0 to 1 or 0 to 255, so the type does not tell."""
     full = next((full for full in (1, 255, 1023, 4095, 65535) if greatest <= full), greatest)

@@ -15,17 +15,16 @@ import numpy as np
 from grainseek.images.decoding import colors, formats, headers
 from grainseek.images.decoding.formats import OPEN_FLAGS as OPEN_FLAGS
 from grainseek.images.decoding.jpeg import ends_gray
+from grainseek.images.decoding.raster import SMALL
 from grainseek.images.picture import MIN_SIDE, Array
-
-SMALL = 2_000_000  # pixels; larger JPEGs gain more from decoding at a reduced size
 
 _FIRST_READ = 120_000  # under malloc's threshold for mapping fresh pages
 _LONGEST = 2_000_000
 _LOSSLESS = {(1,), (5,), (8,), (32773,), (32946,)}  # none, LZW, Deflate, PackBits, old Deflate
 _GRAY_OR_RGB = {((1,), (1,), (8,)), ((2,), (3,), (8, 8, 8))}  # photometric, samples, bits
 _USUALLY_ONE = (266, headers.ORIENTATION, 284, 339)  # also fill order, planes, sample format
-# Sub-images, extra samples, depth, no-data, DNG, and the notes of Zeiss and FEI microscopes
-_UNUSUAL = {330, 338, 32997, 42113, 50706, 34118, 34680, 34682}
+# Tiles, sub-images, extra samples, depth, no-data, DNG, and the notes of Zeiss and FEI microscopes
+_UNUSUAL = {322, 330, 338, 32997, 42113, 50706, 34118, 34680, 34682}
 
 
 def small_file(path: str | os.PathLike[str] | os.PathLike[bytes]) -> Array | None:

@@ -3,15 +3,18 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from grainseek.images.decoding.bars import unmarked_bar
 from grainseek.images.picture import MAX_PIXELS, Array, Box, Mask
 
 type Bands = tuple[int, ...] | None
 
 EVERY_BAND: Bands = ()
+SMALL = 2_000_000  # pixels; larger JPEGs gain more from decoding at a reduced size
 
 
 class Unreadable(Exception):
@@ -90,10 +93,20 @@ class Raster(ABC):
         """The pixels that decoding all of it costs, at four bands each."""
         return self.sizes[0][0] * self.sizes[0][1] * -(-self.coding.bands // 4)
 
-    @property
+    @cached_property
     def bar(self) -> int:
         """The rows at the bottom that an instrument's information bar takes."""
-        return 0
+        return self._find_bar() if self.orientation == 1 else 0
+
+    def _find_bar(self) -> int:
+        """Only where looking costs no decoding that reading could have spared."""
+        width, height = self.sizes[0]
+        reduced = len(self.sizes) > 1 and width * height > SMALL
+        photo = self.coding.bands > 1 and not self.coding.lossless
+        return 0 if reduced or photo else unmarked_bar(self._rows, width, height)
+
+    def _rows(self, top: int, count: int) -> Array:
+        return self.samples(0, (0, top, self.sizes[0][0], count)).values
 
     def calibration(self) -> Calibration:
         return Calibration()

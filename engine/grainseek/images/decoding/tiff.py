@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import replace
-from functools import cached_property
 from typing import IO, Any
 
 import imagecodecs
@@ -141,7 +140,8 @@ class Tiff(Raster):
         first_extra = key.samplesperpixel - len(key.extrasamples)
         extras = enumerate(key.extrasamples, first_extra)
         self._alpha = next((i for i, kind in extras if kind in (_PREMULTIPLIED, _ALPHA)), None)
-        channels = self._series.sizes.get("channel", 1) if key.samplesperpixel == 1 else 1
+        lengths = dict(zip(self._series.axes, self._series.shape, strict=True))
+        channels = lengths.get("C", 1) if key.samplesperpixel == 1 else 1
         self.coding = Coding(
             8 if key.photometric == _PALETTE else int(np.max(key.bitspersample)),
             self._alpha is not None or self.sizes[0] in self._masks,
@@ -171,9 +171,9 @@ class Tiff(Raster):
     def written(self, level: int) -> Array | None:
         return self._levels[level][0].written()
 
-    @cached_property
-    def bar(self) -> int:
-        return instruments.bar_of(self._key, self) if self.orientation == 1 else 0
+    def _find_bar(self) -> int:
+        noted = instruments.bar_of(self._key, self._rows)
+        return super()._find_bar() if noted is None else noted
 
     def calibration(self) -> Calibration:
         return instruments.calibration_of(self._series)
@@ -184,7 +184,7 @@ class Tiff(Raster):
             wanted = list(range(min(_INKS[key.photometric], key.samplesperpixel)))
         else:
             wanted, alpha = pick_bands(len(self._levels[level]) * key.samplesperpixel, alpha, bands)
-            bands = None
+            bands = EVERY_BAND
         stored = wanted if alpha is None else [*wanted, alpha]
         values, valid = self._chunks.gather(self._levels[level], box, stored)
         opacity = None if alpha is None else values[..., -1]

@@ -39,8 +39,8 @@ def survey(parts: list[Samples], coding: Coding) -> Tone:
         return Tone(0, white, eight_bit=True)
 
     paired = np.concatenate([_paired_values(p, step) for p in parts])
-    paired = paired if paired.size else values.astype(np.float64)
-    low, middle, peak = map(float, np.quantile(paired, (0.001, 0.5, 0.999)))
+    paired = np.sort(paired if paired.size else values)
+    low, middle, peak = _quantiles(paired, 0.001, 0.5, 0.999)
     if peak <= low:  # a few marks on an even ground: they are the picture
         low, peak = float(values.min()), float(values.max())
     black = 0.0
@@ -86,15 +86,15 @@ def apply(tone: Tone, samples: Samples, linear: bool) -> Array:
     return encode_light(pixels) if linear else pixels
 
 
-def _pedestal(values: Array, peak: float) -> float:
+def _pedestal(ordered: Array, peak: float) -> float:
     """Black for data that varies little far above zero, as temperatures and heights do."""
-    measured = values[values > 0]  # an undeclared border of zeros is no measurement
+    measured = ordered[ordered > 0]  # an undeclared border of zeros is no measurement
     if not measured.size:
         return 0.0
-    low, start, end = map(float, np.quantile(measured, (0.001, 0.1, 0.9)))
+    low, start, end = _quantiles(measured, 0.001, 0.1, 0.9)
     bulk = end - start or peak - low  # a hot object may lie far above it
     narrow = low > peak / 2 and 0 < bulk < peak / _NARROW
-    return min(low, peak - _ORDINARY * bulk) if narrow else 0.0
+    return min(low - bulk, peak - _ORDINARY * bulk) if narrow else 0.0
 
 
 def _is_gray(values: Array) -> bool:
@@ -107,13 +107,18 @@ def _valid_values(part: Samples, step: int) -> Array:
 
 
 def _paired_values(part: Samples, step: int) -> Array:
-    """Each pixel, lowered to its right or lower neighbor: a lone hot pixel drops out."""
-    here, right, below = neighbors(step)
-    values, valid = part.values, part.valid
-    paired: Array = np.minimum(values[here], np.maximum(values[right], values[below]))
-    if valid is not None:
-        paired = paired[valid[here] & valid[right] & valid[below]]
-    return paired.ravel().astype(np.float64)
+    """The second brightest of each 2 x 2 pixels: a lone hot pixel drops out, a line stays."""
+    corners = (*neighbors(step), np.s_[1::step, 1::step])
+    a, b, c, d = (part.values[corner] for corner in corners)
+    paired: Array = np.maximum(np.minimum(a, b), np.minimum(c, d))
+    np.maximum(paired, np.minimum(np.maximum(a, b), np.maximum(c, d)), out=paired)
+    if part.valid is not None:
+        paired = paired[np.all([part.valid[corner] for corner in corners], axis=0)]
+    return paired.ravel()
+
+
+def _quantiles(ordered: Array, *shares: float) -> list[float]:
+    return [float(ordered[round(share * (len(ordered) - 1))]) for share in shares]
 
 
 def _eight_bit_white(values: Array) -> float | None:
@@ -157,6 +162,9 @@ def _mend_hot_pixels(pixels: Array, low: float, peak: float) -> None:
     around = pixels[rows, columns, band[:, None]]
     median = np.sort(around, axis=1)[:, 3]
     excess = pixels[y, x, band] - median
+    clear = excess > (peak - low) / 2
+    if not clear.any():
+        return
     # A highlight lights its neighbors too, and a line goes on. Two hot pixels may touch, no third.
     glowing = (around > (median + excess / 5)[:, None]).sum(axis=1) > 2
     lit = (median + excess / 2)[:, None]
@@ -164,7 +172,7 @@ def _mend_hot_pixels(pixels: Array, low: float, peak: float) -> None:
     beyond = pixels[*_around(pixels, rows[partner], columns[partner]), band[:, None]]
     touching = (around > lit).sum(axis=1)
     pair = (touching == 1) & ((beyond > lit).sum(axis=1) == 1)
-    lone = (excess > (peak - low) / 2) & ~glowing & ((touching == 0) | pair)
+    lone = clear & ~glowing & ((touching == 0) | pair)
     pixels[y[lone], x[lone], band[lone]] = median[lone]
 
 

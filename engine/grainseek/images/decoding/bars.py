@@ -1,0 +1,46 @@
+"""Finding an information bar by its look: an even ground with text, under a straight edge."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from grainseek.images.picture import Array
+
+type Rows = Callable[[int, int], Array]  # from a top row and a count, to (count, W, bands)
+
+_SMALLEST = (400, 200)  # of a micrograph that only its look shows to be one
+_LARGEST = 25_000_000
+_LAST_ROWS = 4  # of the image may show below a bar
+_ABOVE = 8  # rows over a bar that must be a photograph's
+_EVEN, _EDGE, _INK = 5, 12, 96  # differences, in levels of 255
+
+
+def unmarked_bar(rows: Rows, width: int, height: int) -> int:
+    """The rows that a bar takes in a gray image. One row near the bottom rules out most."""
+    if width < _SMALLEST[0] or height < _SMALLEST[1] or width * height > _LARGEST:
+        return 0
+    row = rows(height - _LAST_ROWS - 1, 1)[0, :: width // 128]
+    if row.dtype.kind != "u" or row[:, 0].tobytes() != row[:, -1].tobytes():
+        return 0
+    lowest, middle, highest = map(
+        int, np.sort(row[:, 0])[[len(row) // 4, len(row) // 2, -len(row) // 4]]
+    )
+    if min(middle - lowest, highest - middle) > (_EVEN if row.itemsize == 1 else 0):
+        return 0
+    return plain_bar(rows, width, height, expected=False)
+
+
+def plain_bar(rows: Rows, width: int, height: int, expected: bool = True) -> int:
+    """The rows that a bar takes. One that is not `expected` must lie under a photograph."""
+    count = min(height, width) // 4
+    foot = rows(height - count, count)[:, :: max(1, width // 512), 0].astype(np.float32)
+    foot *= 255 / max(255, foot.max())
+    apart = np.abs(foot - np.median(foot, axis=1, keepdims=True))
+    even, inked = (apart <= _EVEN).mean(axis=1), (apart > _INK).mean(axis=1) > 0.01
+    for top in np.flatnonzero(even[_ABOVE : -2 * _LAST_ROWS] > 0.9) + _ABOVE:
+        abrupt = np.median(np.abs(foot[top] - foot[top - 1])) > _EDGE
+        grainy = (apart[top - _ABOVE : top] == 0).mean(axis=1).max() < 0.5
+        plain = np.mean(even[top:-_LAST_ROWS] > 0.5) > 0.8
+        if abrupt and plain and inked[top:-_LAST_ROWS].sum() >= 5 and (expected or grainy):
+            return int(count - top)
+    return 0
