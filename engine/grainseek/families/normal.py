@@ -5,7 +5,6 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from grainseek.families.block import Block, distance_routine, embedding_routine
 from grainseek.families.euclidean import scaled, squares
@@ -13,8 +12,9 @@ from grainseek.runtime.arrays import Doubles, Floats
 from grainseek.runtime.simd import ahead, full, load, load_some, pointer, store, total
 from grainseek_jit import inline, kernel
 
-_RUN = 256  # samples summed in float32 at a time; 21 such rows fit the first-level cache
+_RUN = 384  # samples summed in float32 at a time; 21 such rows fit the first-level cache
 _PITCH = _RUN + 16
+_CONDITION = 1e5
 
 
 @kernel
@@ -26,8 +26,8 @@ def moments(samples: Floats, count: int) -> tuple[Doubles, Doubles]:
     images, d, length = samples.shape
     padded = (d + 2) // 3 * 3
     means, products = np.zeros((images, d)), np.zeros((images, padded, padded))
-    memory, origin = np.zeros(padded * _PITCH, np.float32), np.empty(d, np.float32)
-    run = pointer(memory)
+    memory, origin = np.zeros(padded * _PITCH + 16, np.float32), np.empty(d, np.float32)
+    run = pointer((memory.ctypes.data + 63) // 64 * 64)
     for n in range(images):
         sums = products[n]
         for start in range(0, count, _RUN):
@@ -48,10 +48,11 @@ def moments(samples: Floats, count: int) -> tuple[Doubles, Doubles]:
             for i in range(0, d, 3):
                 for j in range(i, d, 3):
                     a, b = ahead(run, i * _PITCH), ahead(run, j * _PITCH)
-                    p0 = p1 = p2 = q0 = q1 = q2 = r0 = r1 = r2 = full(0.0, 8)
-                    for t in range(0, size, 8):
-                        p, q, r = load(a, t, 8), load(a, t + _PITCH, 8), load(a, t + 2 * _PITCH, 8)
-                        u, v, w = load(b, t, 8), load(b, t + _PITCH, 8), load(b, t + 2 * _PITCH, 8)
+                    p0 = p1 = p2 = q0 = q1 = q2 = r0 = r1 = r2 = full(0.0, 16)
+                    for t in range(0, size, 16):
+                        p, u = load(a, t, 16), load(b, t, 16)
+                        q, v = load(a, t + _PITCH, 16), load(b, t + _PITCH, 16)
+                        r, w = load(a, t + 2 * _PITCH, 16), load(b, t + 2 * _PITCH, 16)
                         p0, p1, p2 = p0 + p * u, p1 + p * v, p2 + p * w
                         q0, q1, q2 = q0 + q * u, q1 + q * v, q2 + q * w
                         r0, r1, r2 = r0 + r * u, r1 + r * v, r2 + r * w
@@ -66,19 +67,72 @@ def moments(samples: Floats, count: int) -> tuple[Doubles, Doubles]:
     return means, products[:, :d, :d]
 
 
-def log_covariance(covariances: Doubles, ridge: float) -> Doubles:
+def log_covariance(covariances: Doubles, ridge: float) -> Floats:
     """The upper triangle of each matrix's logarithm, after adding `ridge` to its diagonal.
 
     In these coordinates any numbers are a covariance, and equal steps are about equally unlikely.
+    The ridge is at least the trace over `_CONDITION`, below which there is only rounding.
     """
-    values, vectors = np.linalg.eigh(covariances)
-    logs = (vectors * np.log(np.maximum(values, 0) + ridge)[:, None]) @ vectors.swapaxes(1, 2)
-    return np.asarray(logs[:, _upper(logs.shape[1])])
+    n, d, _ = covariances.shape
+    out = np.empty((n, d * (d + 1) // 2), np.float32)
+    memory = np.empty(16 * (out.shape[1] + d), np.float32)
+    _logarithms(np.ascontiguousarray(covariances), ridge, _fractions(), memory, out)
+    return out
 
 
 @cache
-def _upper(size: int) -> NDArray[np.bool_]:
-    return np.triu(np.ones((size, size), bool))
+def _fractions() -> Floats:
+    """16 shifts s, 16 weights w, and c: ln x = c - sum of w / (x + s), from 1 to `_CONDITION`."""
+    shifts, x = np.geomspace(0.2, 5 * _CONDITION, 16), np.geomspace(0.8, 1.2 * _CONDITION, 200)
+    terms = np.column_stack([-shifts / (x[:, None] + shifts), np.ones(len(x))])
+    *weights, constant = np.linalg.lstsq(terms, np.log(x))[0]
+    return np.array([*shifts, *(weights * shifts), constant], np.float32)
+
+
+@kernel
+def _logarithms(
+    matrices: Doubles, ridge: float, fractions: Floats, memory: Floats, out: Floats
+) -> None:
+    """The sum of `_fractions` with a matrix for x, which needs inverses but no eigenvectors.
+
+    Each lane holds the upper triangle under one shift. Sweeping every pivot negates and inverts it.
+    """
+    d, size = matrices.shape[1], out.shape[1]
+    triangle, column = pointer(memory), ahead(pointer(memory), 16 * size)
+    shifts, weights = load(pointer(fractions), 0, 16), load(pointer(fractions), 16, 16)
+    for n in range(len(matrices)):
+        unit, at = 0.0, 0
+        for i in range(d):
+            unit += matrices[n, i, i]
+        unit = max(ridge, unit / _CONDITION)
+        for i in range(d):
+            store(triangle, at, shifts + (matrices[n, i, i] / unit + 1))
+            for j in range(i + 1, d):
+                store(triangle, at + 16 * (j - i), full(matrices[n, i, j] / unit, 16))
+            at += 16 * (d - i)
+        for p in range(d):
+            for i in range(d):
+                store(column, 16 * i, load(triangle, 16 * _place(i, p, d), 16))
+            over, row = 1.0 / load(column, 16 * p, 16), triangle
+            for i in range(d):
+                factor = load(column, 16 * i, 16) * over
+                for j in range(16 * i, 16 * d, 16):
+                    store(row, j, load(row, j, 16) - factor * load(column, j, 16))
+                row = ahead(row, 16 * (d - i - 1))
+            for i in range(d):
+                store(triangle, 16 * _place(i, p, d), load(column, 16 * i, 16) * over)
+            store(triangle, 16 * _place(p, p, d), 0.0 - over)
+        for k in range(size):
+            out[n, k] = total(load(triangle, 16 * k, 16) * weights)
+        for i in range(d):
+            out[n, _place(i, i, d)] += fractions[32] + math.log(unit)
+
+
+@inline
+def _place(i: int, j: int, d: int) -> int:
+    """Of element (i, j) or its mirror image, in an upper triangle laid out row by row."""
+    i, j = min(i, j), max(i, j)
+    return i * (2 * d - i - 1) // 2 + j
 
 
 def whitened(width: int, weight: float = 1.0) -> Block:

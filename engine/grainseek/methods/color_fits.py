@@ -4,7 +4,7 @@ Every number but the brightness is unchanged when all pixels are multiplied by a
 """
 
 from collections.abc import Sequence
-from itertools import accumulate, pairwise
+from itertools import accumulate
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,38 +17,69 @@ from grainseek.runtime.arrays import Doubles, Floats
 from grainseek.runtime.simd import ahead, full, load_some, pointer, sqrt, store, total
 from grainseek.transforms.jets import SCALES, jets, opponents
 from grainseek.transforms.maps import Maps
-from grainseek.transforms.scattering import Scattering, scatter
+from grainseek.transforms.scattering import ORIENTATIONS, Scattering, scatter
 from grainseek_jit import kernel
 
-LAYER_2_BANDS = 18
+LAYER_2_BANDS, _SQUARE_BANDS = 18, 12
+LAYER_1_BANDS = 4 * ORIENTATIONS
+FINE_BANDS = 3 * ORIENTATIONS
+_SHAPES = 5 * SCALES + 1
+
+
+def _laid_out(widths: dict[str, int]) -> dict[str, slice]:
+    ends = zip(widths.items(), accumulate(widths.values()), strict=True)
+    return {name: slice(end - width, end) for (name, width), end in ends}
+
+
+def _triangle(side: int) -> int:
+    return side * (side + 1) // 2
+
+
+# Among the "colors": two chromas against brightness, their strength, the same against contrast,
+# and two log covariances of luma and chromas.
+COLORS = _laid_out({"hue": 2, "saturation": 1, "chroma": 2, "spreads": 2 * _triangle(3)})
 
 # The fitted numbers, in the order in which a signature holds them. `gray` has no "colors".
-_WIDTHS = {
-    "brightness": 2,
-    "layer 2": 2 * LAYER_2_BANDS,
-    "layer 1": 2 * 16,
-    "dependence": 78,
-    "shapes": 21 + 231,
-    "alignment": 4 * SCALES,
-    "contrast": 1,
-    "colors": 5 + 6 + 6,
-}
-COLUMNS = {
-    name: slice(end - width, end)
-    for (name, width), end in zip(_WIDTHS.items(), accumulate(_WIDTHS.values()), strict=True)
-}
+COLUMNS = _laid_out(
+    {
+        "brightness": 2,
+        "layer 2": 2 * LAYER_2_BANDS,
+        "layer 1": 2 * LAYER_1_BANDS,
+        "dependence": _triangle(FINE_BANDS),
+        "shapes": _SHAPES + _triangle(_SHAPES),
+        "alignment": 4 * SCALES,
+        "contrast": 1,
+        "colors": COLORS["spreads"].stop,
+    }
+)
 
-# What `measure` hands to `fitted`, in order: the pixels' mean and deviation, and whether white is
-# known; three sets of Weibulls; the dependence; the shapes' normal; alignment; two color normals.
-_ENDS = [*accumulate((0, 1, 1, 1, 24, 12, 32, 12 * 12, 21, 21 * 21, 4 * SCALES, 2 * 3, 2 * 3 * 3))]
-_SUMS = [slice(start, end) for start, end in pairwise(_ENDS)]
+# What `measure` hands to `fitted`.
+_SUMS = _laid_out(
+    {
+        "mean": 1,
+        "deviation": 1,
+        "white known": 1,
+        "square": 2 * _SQUARE_BANDS,
+        "oblique": 2 * (LAYER_2_BANDS - _SQUARE_BANDS),
+        "layer 1": 2 * LAYER_1_BANDS,
+        "dependence": FINE_BANDS**2,
+        "usual shape": _SHAPES,
+        "shape spread": _SHAPES**2,
+        "alignment": 4 * SCALES,
+        "usual colors": 2 * 3,
+        "color spreads": 2 * 3**2,
+    }
+)
 
 _COARSE, _FINE = Scattering(depth=2), Scattering(depth=1, scales=3, pooling=2)
 
 # In units of the image's deviation, the responses below which there is nothing but rounding.
 _FAINT_WAVELET, _FAINT_JET = 0.002, 0.06
-_FAINT_CHROMA = 0.003  # a ratio of squares
-_CHROMAS = np.array([2, 8, 10])  # among the "colors"
+FAINT_CHROMA = 0.003  # a ratio of squares
+
+# Among the "colors", those that a gray image leaves at their least.
+_CHROMA_VARIANCES = np.flatnonzero(np.diag([0, 1, 1])[np.triu_indices(3)])
+_CHROMAS = np.array([COLORS["saturation"].start, *(COLORS["spreads"].start + _CHROMA_VARIANCES)])
 
 # A Weibull's divergence grows as exp(k * ln scale), so a regular pattern, whose k is huge, would
 # be far from its own copies. Shapes are eased toward this limit: 1 / k**2 gains 1 / limit**2.
@@ -67,10 +98,11 @@ def _layer_2_paths() -> tuple[NDArray[np.int64], NDArray[np.int64]]:
             members = groups.setdefault(((0, 2, 1, 2)[(l2 - l1) % 4], j1, j2), [])
             members.append((band, _COARSE.paths.index(path[1:])))
     ordered = [groups[key] for key in sorted(groups)]
-    return np.array(ordered[:12], np.int64), np.array(ordered[12:], np.int64)
+    return np.array(ordered[:_SQUARE_BANDS], np.int64), np.array(ordered[_SQUARE_BANDS:], np.int64)
 
 
 _SQUARE, _OBLIQUE = _layer_2_paths()
+_LAYER_1 = slice(1, 1 + LAYER_1_BANDS)  # the bands after the empty path
 
 
 def transform(pixels: Pixels, colored: bool) -> list[Maps]:
@@ -86,7 +118,7 @@ def measure(samples: Sequence[Floats], white_known: bool) -> Doubles:
     deviation = np.sqrt(np.maximum(variance[:, 0], 0) + (0.004 * (mean + 0.5)) ** 2)
     units = (1 / deviation[:, 0]).astype(np.float32)
     unit, faint = units[:, None, None], np.float32(_FAINT_WAVELET)
-    logs = np.log(fine[:, 1:] * unit + faint)
+    logs = np.log(fine[:, _LAYER_1] * unit + faint)
     shapes, alignment = _shapes(derivatives, mean[:, 0].astype(np.float32), units)
     parts: list[Floats | Doubles] = [
         mean,
@@ -94,7 +126,7 @@ def measure(samples: Sequence[Floats], white_known: bool) -> Doubles:
         np.full(mean.shape, float(white_known)),
         weibull.fit(_ratios(coarse, units, _SQUARE)),
         weibull.fit(_ratios(coarse, units, _OBLIQUE)),
-        weibull.fit(coarse[:, 1:17] * unit + faint),
+        weibull.fit(coarse[:, _LAYER_1] * unit + faint),
         normal.moments(logs, logs.shape[2])[1],
         *normal.moments(shapes, derivatives.shape[2]),
         alignment,
@@ -106,50 +138,51 @@ def measure(samples: Sequence[Floats], white_known: bool) -> Doubles:
 
 def fitted(sums: Doubles) -> Floats:
     """The numbers of `COLUMNS`, from those of `measure`."""
-    mean, deviation, known, square, oblique, first, *rest = (sums[:, part] for part in _SUMS)
-    dependence, usual_shape, shape_spread, alignment, *colors = rest
-    second = np.concatenate([square[:, :12], oblique[:, :6], square[:, 12:], oblique[:, 6:]], 1)
+    n, part = len(sums), {name: sums[:, columns] for name, columns in _SUMS.items()}
+    mean, deviation, known = part["mean"], part["deviation"], part["white known"]
+    second = np.concatenate([part[name].reshape(n, 2, -1) for name in ("square", "oblique")], 2)
     level = mean + 0.5
-    parts = [
+    parts: list[Floats | Doubles] = [
         np.where(known, mean / 255, 0.5),
         known,
         *_eased(second),
-        *_eased(first),
-        normal.log_covariance(dependence.reshape(-1, 12, 12), 0.002),
-        usual_shape,
-        normal.log_covariance(shape_spread.reshape(-1, 21, 21), 0.001),
-        np.log(alignment + 0.06**2) / 2,
+        *_eased(part["layer 1"].reshape(n, 2, -1)),
+        normal.log_covariance(part["dependence"].reshape(n, FINE_BANDS, -1), 0.002),
+        part["usual shape"],
+        normal.log_covariance(part["shape spread"].reshape(n, _SHAPES, -1), 0.001),
+        np.log(part["alignment"] + 0.06**2) / 2,
         np.log(deviation / level),
-        *(_colors(colors[0], colors[1], level, deviation) if colors[0].size else ()),
     ]
+    if part["usual colors"].size:
+        chroma = part["usual colors"].reshape(n, 2, 3)[:, 0, 1:]  # of the smoothed planes
+        spreads = part["color spreads"].reshape(n, 2, 3, 3)
+        luma_variances = spreads[..., :1, :1] + (0.003 * level[..., None, None]) ** 2
+        parts.append(color_numbers(chroma / level, deviation / level, spreads / luma_variances))
     return np.concatenate(parts, axis=1, dtype=np.float32)
 
 
 def _eased(weibulls: Doubles) -> tuple[Doubles, Doubles]:
-    bands = weibulls.shape[1] // 2
-    return weibulls[:, :bands], -0.5 * np.log(np.exp(-2 * weibulls[:, bands:]) + SHAPE_LIMIT**-2)
+    log_scales, log_shapes = weibulls.swapaxes(0, 1)
+    return log_scales, -0.5 * np.log(np.exp(-2 * log_shapes) + SHAPE_LIMIT**-2)
 
 
-def _colors(means: Doubles, spreads: Doubles, level: Doubles, deviation: Doubles) -> list[Doubles]:
-    """Mean chroma against brightness and against contrast, then a normal of the opponent colors
-    and one of their detail, each in units of its luma's deviation."""
-    chroma, spreads = means[:, 1:3], spreads.reshape(-1, 3, 3)
-    hue = chroma / level
+def color_numbers(hue: Doubles, contrast: Doubles, spreads: Doubles) -> Doubles:
+    """Those of `COLORS`, from the mean chromas and luma's deviation, both over the mean luma, and
+    the (n, 2, 3, 3) covariances of the opponent colors and of their detail, over their luma's."""
     saturation = (hue * hue).sum(axis=1, keepdims=True)
-    luma_variance = spreads[:, 0, 0] + (0.003 * level.repeat(2)) ** 2
-    logs = normal.log_covariance(spreads / luma_variance[:, None, None], _FAINT_CHROMA)
-    return [
+    parts = [
         hue / (saturation + 0.01) ** 0.25,
-        np.log(saturation + _FAINT_CHROMA),
-        np.arcsinh(chroma / deviation),
-        logs.reshape(len(means), -1),
+        np.log(saturation + FAINT_CHROMA),
+        np.arcsinh(hue / contrast),
+        normal.log_covariance(spreads.reshape(-1, 3, 3), FAINT_CHROMA).reshape(len(hue), -1),
     ]
+    return np.concatenate(parts, axis=1)
 
 
 def colorfulness(fitted: Floats) -> Floats:
     """(n, 1): 0 for a gray image, rising smoothly to 1 at a chroma of about a tenth of the luma."""
     saturation_and_variances = fitted[:, COLUMNS["colors"]].take(_CHROMAS, axis=1)
-    excess = np.maximum(saturation_and_variances - np.log(_FAINT_CHROMA), 0)
+    excess = np.maximum(saturation_and_variances - np.log(FAINT_CHROMA), 0)
     chroma = excess.sum(axis=1, keepdims=True)
     return np.asarray(1 - np.exp(-chroma / 0.7), np.float32)
 
@@ -184,7 +217,7 @@ def _shapes(samples: Floats, means: Floats, units: Floats) -> tuple[Floats, Floa
     the line at each scale, the squared length of the mean of its doubled and quadrupled direction.
     """
     images, bands, count = samples.shape
-    pitch, zero = (count + 15) // 16 * 16 + 16, full(0.0, 8)
+    pitch, zero = (count + 15) // 16 * 16 + 16, full(0.0, 16)
     out = np.empty((images, bands, pitch), np.float32)
     alignment = np.empty((images, 4 * SCALES), np.float32)
     for n in range(images):
@@ -193,7 +226,7 @@ def _shapes(samples: Floats, means: Floats, units: Floats) -> tuple[Floats, Floa
             jet = ahead(pointer(samples), (n * bands + 5 * scale) * count)
             to = ahead(pointer(out), (n * bands + 5 * scale) * pitch)
             sc2 = ss2 = sc4 = ss4 = lc2 = ls2 = lc4 = ls4 = zero
-            for i in range(0, count, 8):
+            for i in range(0, count, 16):
                 x = load_some(jet, i, count - i, zero) * unit
                 y = load_some(jet, count + i, count - i, zero) * unit
                 blob = load_some(jet, 2 * count + i, count - i, zero) * unit
@@ -218,8 +251,9 @@ def _shapes(samples: Floats, means: Floats, units: Floats) -> tuple[Floats, Floa
                 lc2, ls2, lc4, ls4 = lc2 + a, ls2 + b, lc4 + a * a - b * b, ls4 + a * b
             for k, (c, s) in enumerate(((sc2, ss2), (sc4, ss4 * 2), (lc2, ls2), (lc4, ls4 * 2))):
                 alignment[n, 4 * scale + k] = (total(c) ** 2 + total(s) ** 2) / count**2
-        grays, tones = samples[n, bands - 1], out[n, bands - 1]
-        for i in range(count):
-            tone = (grays[i] - means[n]) * unit
-            tones[i] = tone / np.sqrt(np.float32(1) + tone * tone * np.float32(0.25))
+        grays = ahead(pointer(samples), ((n + 1) * bands - 1) * count)
+        tones = ahead(pointer(out), ((n + 1) * bands - 1) * pitch)
+        for i in range(0, count, 16):
+            tone = (load_some(grays, i, count - i, zero) - means[n]) * unit
+            store(tones, i, tone / sqrt(tone * tone * 0.25 + 1.0))
     return out, alignment
