@@ -1,13 +1,16 @@
 import json
+import os
 import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import Image, ImageDraw, ImageOps
+import tifffile
+from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 import grainseek
 from samples import SAMPLE, TEXTURES, grainseek_command
+from tools.benchmarks.pairs import COPIES, OTHERS
 
 
 def indexed(folder, **settings):
@@ -66,6 +69,105 @@ def test_crowds_of_copies_join_and_what_is_not_compared_is_told(photos):
     assert [problem.split(":")[0] for problem in found.unread] == [str(photos / "same-0.png")]
     assert not grainseek.duplicates(index, under=photos / "brick").groups
     assert not grainseek.duplicates(index, where="lot=1").groups
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "files").mkdir()
+    return tmp_path / "files"
+
+
+def surfaces():
+    for kind in ("brick", "grass", "gravel"):
+        gray = Image.open(TEXTURES / f"{kind}/{kind}-1.png").convert("L")
+        yield kind, ImageOps.colorize(gray, "#201008", "#e0c890")
+
+
+@pytest.mark.parametrize("make", [*COPIES, *OTHERS])
+def test_exports_are_copies_and_second_exposures_are_not(folder, make):
+    pairs = [make(image, folder / name, np.random.default_rng(0)) for name, image in surfaces()]
+    expected = [[path.name for path in pair] for pair in pairs if make in COPIES]
+    assert names(grainseek.duplicates(indexed(folder))) == expected
+
+
+def page(heading, seed=None):
+    image, font = Image.new("L", (827, 1169), 255), ImageFont.load_default(14)
+    ImageDraw.Draw(image).text((70, 60), heading, 0, font)
+    letters = np.random.default_rng(seed).choice([*"etaoinshrdlu   "], (50, 100))
+    for n, line in enumerate(letters if seed else []):
+        ImageDraw.Draw(image).text((70, 100 + 20 * n), "".join(line), 0, font)
+    return image
+
+
+@pytest.mark.parametrize("suffix", ["png", "jpg"])
+def test_pages_differ_by_their_text_down_to_one_digit(folder, suffix):
+    pages = [("", 1), ("", 2), ("Invoice 1023", 3), ("Invoice 1028", 3), ("Notes",), ("Index",)]
+    for n, contents in enumerate(pages):
+        page(*contents).save(folder / f"{n}.{suffix}")
+    page(*pages[3]).resize((620, 877), Image.Resampling.BILINEAR).save(folder / "smaller.png")
+    assert names(grainseek.duplicates(indexed(folder))) == [[f"3.{suffix}", "smaller.png"]]
+
+
+def test_a_thumbnail_does_not_join_two_different_files(folder):
+    gravel = Image.open(SAMPLE).convert("L").resize((512, 512))
+    gravel.resize((64, 64)).save(folder / "thumbnail.png")
+    gravel.save(folder / "a.png")
+    gravel.putpixel((9, 9), gravel.getpixel((9, 9)) ^ 32)
+    gravel.save(folder / "b.png")
+    ((_, spare),) = names(grainseek.duplicates(indexed(folder)))
+    assert spare == "thumbnail.png"
+
+
+def test_drawings_on_transparency_differ(folder):
+    for ink in (0, 255):
+        for name, image in surfaces():
+            alpha = image.convert("L").point(lambda level: 255 * (level > 110))
+            drawing = Image.merge("LA", (Image.new("L", image.size, ink), alpha))
+            drawing.save(folder / f"{name}-{ink}.png")
+    Image.new("L", drawing.size, 255).save(folder / "blank.png")
+    drawing.convert("RGBA").save(folder / "again.tif")
+    groups = names(grainseek.duplicates(indexed(folder)))
+    assert [set(group) for group in groups] == [{"again.tif", "gravel-255.png"}]
+
+
+def test_all_that_a_file_holds_counts(folder):
+    (_, brick), (_, grass), (_, gravel) = surfaces()
+    for name, second in (("a", grass), ("b", gravel)):
+        brick.save(folder / f"pages-{name}.tif", save_all=True, append_images=[second])
+        bands = np.dstack([grass, second])
+        tifffile.imwrite(
+            folder / f"bands-{name}.tif", bands, photometric="minisblack", planarconfig="contig"
+        )
+    deep = np.asarray(gravel.convert("L"), np.uint16) + 29_000
+    tifffile.imwrite(folder / "deep.tif", deep)
+    tifffile.imwrite(folder / "deep-packed.tif", deep, compression="zlib")
+    tifffile.imwrite(folder / "deep-warmer.tif", deep + 1)
+    brick.save(folder / "cropped-a.png")
+    brick.paste("white", (0, 150, 160, 160))
+    brick.save(folder / "cropped-b.png")
+    found = grainseek.duplicates(indexed(folder, crop=(0, 0, 0, 20)))
+    assert names(found) == [["deep.tif", "deep-packed.tif"]]
+
+
+def test_a_link_is_no_copy_and_is_never_the_one_to_keep(folder, tmp_path):
+    shutil.copy(SAMPLE, folder / "z.png")
+    os.link(folder / "z.png", folder / "zz-hard.png")
+    (folder / "a-soft.png").symlink_to("z.png")
+    for bin in ("#recycle", "@Recycle", "@eaDir", "#snapshot", ".snapshot", "$RECYCLE.BIN"):
+        shutil.copy(SAMPLE, os.makedirs(folder / bin) or folder / bin / "old.png")
+    index = indexed(folder)
+    assert names(grainseek.duplicates(index)) == []
+    Image.open(SAMPLE).resize((300, 300)).save(tmp_path / "elsewhere.png")
+    (folder / "b-soft.png").symlink_to(tmp_path / "elsewhere.png")
+    index.sync()
+    assert names(grainseek.duplicates(index.path)) == [["z.png", "b-soft.png"]]
+
+
+def test_a_complete_file_comes_before_a_larger_incomplete_one(folder):
+    Image.open(SAMPLE).resize((400, 400)).save(folder / "cut.jpg", quality=90)
+    os.truncate(folder / "cut.jpg", (folder / "cut.jpg").stat().st_size * 95 // 100)
+    shutil.copy(SAMPLE, folder / "whole.png")
+    assert names(grainseek.duplicates(indexed(folder))) == [["whole.png", "cut.jpg"]]
 
 
 def test_the_command(photos, tmp_path):

@@ -2,6 +2,7 @@
 
     python -m tools.benchmarks surveys scaling DATA WORK --method nwst
     python -m tools.benchmarks surveys copies DATA WORK
+    python -m tools.benchmarks surveys kinds DATA WORK
 
 WORK keeps the files and indexes, which `service` and `soak` can use too.
 """
@@ -17,6 +18,7 @@ from PIL import Image
 from grainseek import Index, duplicates, methods, outliers
 from grainseek.analysis.corpus import crops
 from grainseek.images import SUFFIXES, read
+from tools.benchmarks.pairs import COPIES, OTHERS
 
 FOLDER = 10_000  # files, of which one in a hundred is a copy
 CHANGES = {  # name: (scale, JPEG quality)
@@ -111,13 +113,33 @@ def copies(args):
         print(f"  all: {share_found(found, everything):.1%}; groups of several originals: {mixed}")
 
 
+def kinds(args):
+    """Forty catalogue photos, made into each kind of pair in turn."""
+    photos = files(args.data / "ambientcg")
+    for kind in (*COPIES, *OTHERS):
+        work, rng = args.work / "kinds", np.random.default_rng(0)
+        shutil.rmtree(work, ignore_errors=True)
+        (work / "files").mkdir(parents=True)
+        pairs = [
+            kind(Image.open(photos[n]).convert("RGB"), work.resolve() / f"files/{n}", rng)
+            for n in rng.choice(len(photos), 40, replace=False)
+        ]
+        with Index.create(work / "index", args.method) as index:
+            index.sync(work / "files")
+            found = duplicates(index)
+        kept = {group[0].key for group in found.groups}
+        order = f", the original first in {sum(str(a) in kept for a, _ in pairs)}"
+        count = round(40 * share_found(found, pairs))
+        print(f"{kind.__name__}: {count} of 40 grouped{order * (kind in COPIES)}", flush=True)
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=["scaling", "copies"])
+    parser.add_argument("what", choices=["scaling", "copies", "kinds"])
     parser.add_argument("data", type=Path)
     parser.add_argument("work", type=Path)
     parser.add_argument("--method", default=methods.DEFAULT)
     parser.add_argument("--images", type=int, nargs="+", default=[10_000, 100_000])
     parser.add_argument("--sets", nargs="+", default=["vistex40", "kth-tips", "uiuc-sample"])
     arguments = parser.parse_args()
-    {"scaling": scaling, "copies": copies}[arguments.what](arguments)
+    {"scaling": scaling, "copies": copies, "kinds": kinds}[arguments.what](arguments)

@@ -1,103 +1,110 @@
-"""Whether two files hold one picture, judged on their pixels."""
+"""Whether two files hold one picture. Where they differ and that is not sure, they do not."""
 
-from collections.abc import Iterator
+import filecmp
+import math
 
 import numpy as np
-from numpy.typing import NDArray
-from PIL import Image
-lazy from scipy.spatial import KDTree
 
-from grainseek.images import Picture, Reading, read
+from grainseek.analysis.differences import explained, share_detail
+from grainseek.errors import ImageError
+from grainseek.images import MAX_PIXELS, Appearance, Facts, appearance, digest, facts
 from grainseek.runtime.arrays import Floats
 
-SKETCH = 16  # pixels a side
-Sketches = NDArray[np.float16]
-
-_FINEST = 128  # pixels a side
-_GRID = 8  # blocks a side, in each of which a copy has to agree
-_FREQUENCIES = 5
-_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
-
-# The most that resizing and recompressing were seen to leave, with room to spare.
-_DETAIL = 0.7  # of the picture's own fine detail; unrelated pictures differ by 1.4
-_CLEAR = 0.25  # of it, where the detail alone settles the matter
-_LIGHT = 1.2  # levels of 255, over broad areas, where it does not
-_LOCAL = 5.0  # times the difference in an ordinary block
-_TINT = 5.0  # levels of 255
-_SHADE = 1.5  # levels of 255, between sketches
-_REACH = 0.9  # between layouts; unrelated ones lie 1.4 apart
+_BAND_PIXELS = 4_000_000  # that are compared at a time
+_USUAL_STEP = 14.0  # of a lossy codec that does not tell its own: that of a JPEG at quality 45
+_WIDE = 1.1  # times the gamut of sRGB
+_WHITE, _BLACK = 255, 0
 
 
-def sketch(path: str, reading: Reading) -> Sketches:
-    """Where a picture is light and dark, small enough to keep for a whole collection."""
-    gray = _scaled(_gray(read(path, reading, area=(16 * SKETCH) ** 2)), SKETCH)
-    result: Sketches = (gray - gray.mean()).astype(np.float16)
-    return result
-
-
-def alike_pairs(sketches: Sketches, each: int) -> Iterator[tuple[int, int]]:
-    """Each sketch with its few nearest, by their lowest spatial frequencies."""
-
-    angles = np.outer(np.arange(_FREQUENCIES), np.arange(SKETCH) + 0.5) * np.pi / SKETCH
-    cosines = np.cos(angles).astype(np.float32)
-    # Weighted by frequency, or one gradient of light across every photo would decide.
-    low = cosines @ sketches @ cosines.T * np.hypot(*np.indices((_FREQUENCIES,) * 2))
-    points = low.reshape(len(low), -1)[:, 1:]
-    points /= np.maximum(np.linalg.norm(points, axis=1, keepdims=True), 1e-3)
-    # A copy is several times nearer than anything else, so a rough search cannot pass it by.
-    _, nearest = KDTree(points).query(points, each + 1, eps=3, distance_upper_bound=_REACH)
-    for one, others in enumerate(nearest.tolist()):
-        yield from ((one, other) for other in others if other not in (one, len(points)))
-
-
-def may_be_copy(a: Sketches, b: Sketches) -> bool:
-    """Rules out most pairs without opening a file."""
-    first, second = a.astype(np.float32), b.astype(np.float32)
-    return _rms(first - second) <= _SHADE or _same_detail(first, second)
-
-
-def is_copy(a: str, b: str, reading: Reading) -> bool:
-    """The same fine detail, no place that differs, and the same colors."""
-    pictures = [read(path, reading, area=(4 * _FINEST) ** 2) for path in (a, b)]
-    # A quarter of the smaller copy's resolution is what any resampler and codec leaves alone.
-    least = min(min(picture.width, picture.height) for picture in pictures)
-    side = min(max(least // (4 * _GRID) * _GRID, SKETCH), _FINEST)
-    first, second = (_scaled(_gray(picture), side) for picture in pictures)
-    if not _same_detail(first, second):
+def is_copy(a: str, b: str) -> bool:
+    try:
+        if filecmp.cmp(a, b, shallow=False):
+            return True
+    except OSError as error:
+        raise ImageError(f"{error.filename}: {error.strerror}") from None
+    one, other = facts(a), facts(b)
+    width, height = map(min, one.size, other.size, strict=True)
+    if max(one.pages, other.pages) > 1 or width * height > MAX_PIXELS or _apart(one, other):
         return False
-    # A second photo of the very same spot can agree this well too, but not in its light as well.
-    if not _same_detail(first, second, _CLEAR) and _rms(_scaled(first - second, 4)) > _LIGHT:
+    exact = one.step == other.step == 0 and one.size == other.size
+    colors = max(one.bands - one.alpha, other.bands - other.alpha)
+    if colors > 3 or (exact and min(one.bits, other.bits) > 8):
+        return exact and digest(a) == digest(b)  # they hold more than a screen shows
+    seen = appearance(a, (width, height)), appearance(b, (width, height))
+    if exact and (one.bits > 8, one.gamut) == (other.bits > 8, other.gamut):
+        return _equal(*seen)
+    step = math.hypot(_step(one, width * height), _step(other, width * height))
+    if one.gamut != other.gamut:
+        step = 2 * step + 4  # a change of primaries magnifies noise, and adds its own
+    elif one.bits != other.bits:
+        step += 2  # rounding to 8 bits leaves bands in smooth parts
+    return _alike(*seen, step, resized=one.size != other.size)
+
+
+def _apart(one: Facts, other: Facts) -> bool:
+    """Whether they are maps of different places."""
+    if not (one.transform and other.transform):
         return False
-    squares = np.square(first - second).reshape(_GRID, side // _GRID, _GRID, -1)
-    blocks = np.sqrt(np.sort(squares.mean(axis=(1, 3)), axis=None))
-    if blocks[-1] > _LOCAL * (blocks[3 * len(blocks) // 4] + 1):
+    ours, theirs = (
+        np.reshape(f.transform, (2, 3)) @ [[0, f.size[0]], [0, f.size[1]], [1, 1]]
+        for f in (one, other)
+    )
+    pixel = np.abs(np.diff(ours)).max() / max(min(one.size, other.size))
+    return one.crs != other.crs or bool(np.abs(ours - theirs).max() > pixel)
+
+
+def _grounds(a: Appearance, b: Appearance) -> tuple[int, ...]:
+    """A cut-out's export lies on white. Two cut-outs have to agree in their white parts too."""
+    return (_WHITE,) if a.alpha is None or b.alpha is None else (_WHITE, _BLACK)
+
+
+def _equal(a: Appearance, b: Appearance) -> bool:
+    if (a.alpha is None) == (b.alpha is None):
+        return all(np.array_equal(a.on(ground), b.on(ground)) for ground in _grounds(a, b))
+    first, second = a.on(_WHITE), b.on(_WHITE)  # programs round their blends either way
+    near = (np.maximum(first, second) - np.minimum(first, second)).max() <= 1
+    return bool(near and np.ptp(first) > 1)  # a white drawing is not a blank page
+
+
+def _alike(a: Appearance, b: Appearance, step: float, resized: bool) -> bool:
+    rows, width, shared = min(_sound_rows(a), _sound_rows(b)), a.pixels.shape[1], False
+    if min(rows, width) < 16:
         return False
-    return _rms(_colors(pictures[0]) - _colors(pictures[1])) <= _TINT
+    bands = min(-(-rows * width // _BAND_PIXELS), rows // 16)
+    for ground in _grounds(a, b):
+        ours, theirs = (np.array_split(one.on(ground)[:rows], bands) for one in (a, b))
+        for our_band, their_band in zip(ours, theirs, strict=True):
+            first, second = our_band.astype(np.float32), their_band.astype(np.float32)
+            if not a.white_known:
+                first = _brought_to(first, second)
+            elif not b.white_known:
+                second = _brought_to(second, first)
+            if not explained(first, second, step, resized):
+                return False
+            shared = shared or share_detail(first, second)
+    return shared
 
 
-def _same_detail(a: Floats, b: Floats, share: float = _DETAIL) -> bool:
-    return _detail(a - b) <= share * (_detail(a) + _detail(b)) / 2
+def _sound_rows(seen: Appearance) -> int:
+    """All, or those of an incomplete file that its missing rows do not reach."""
+    if seen.complete or seen.alpha is None:
+        return len(seen.pixels)
+    return int((seen.alpha == 255).all(axis=1).sum())
 
 
-def _detail(gray: Floats) -> float:
-    """The size of the Laplacian, which smooth shading does not reach."""
-    around = gray[:-2, 1:-1] + gray[2:, 1:-1] + gray[1:-1, :-2] + gray[1:-1, 2:]
-    return _rms(4 * gray[1:-1, 1:-1] - around)
+def _step(facts: Facts, pixels: int) -> float:
+    """Shrinking to so many pixels averages a codec's noise away."""
+    step = _USUAL_STEP if facts.step is None else facts.step
+    return step * math.sqrt(pixels / math.prod(facts.size))
 
 
-def _gray(picture: Picture) -> Floats:
-    pixels = picture.pixels.astype(np.float32)
-    return pixels if pixels.ndim == 2 else pixels @ _LUMA
+def _brought_to(deep: Floats, other: Floats) -> Floats:
+    """Deep data with no known white, on the scale that its export was given."""
+    gain = other.std() / max(deep.std(), 1e-3)
+    return np.asarray((deep - deep.mean()) * gain + other.mean(), np.float32)
 
 
-def _colors(picture: Picture) -> Floats:
-    bands = np.atleast_3d(picture.pixels).astype(np.float32).transpose(2, 0, 1)
-    return np.array([_scaled(band, _GRID) for band in bands])
-
-
-def _scaled(plane: Floats, side: int) -> Floats:
-    return np.asarray(Image.fromarray(plane).resize((side, side), Image.Resampling.BILINEAR))
-
-
-def _rms(values: Floats) -> float:
-    return float(np.sqrt(np.vdot(values, values) / values.size))
+def worth(facts: Facts) -> tuple[int, int, bool, bool, bool]:
+    """What a file holds, for choosing among copies: more sorts later."""
+    pixels = math.prod(facts.size)
+    return pixels, facts.bits, facts.gamut > _WIDE, facts.alpha, facts.step == 0

@@ -4,26 +4,29 @@ Signatures nominate copies of much the same working size. A copy shrunk further 
 texture to them, so a second shortlist, of sketches, nominates by light and dark.
 """
 
-from collections.abc import Iterable
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 lazy from scipy.cluster.hierarchy import DisjointSet
 
 from grainseek import images
-from grainseek.analysis import copies
+from grainseek.analysis import copies, sketches
+from grainseek.analysis.given import opened
 from grainseek.errors import ImageError
-from grainseek.index import Index
+from grainseek.index import Index, PathLike
 from grainseek.metadata.conditions import Under, Where
 from grainseek.query.request import Request
 from grainseek.runtime.progress import Progress, silent
 from grainseek.runtime.threads import in_order
-from grainseek.search.survey import Record
+from grainseek.search.survey import Record, Survey
 
 _NOMINEES = 3  # for each image, from each shortlist
 _BATCH = 32  # images a job
 
-Pair = tuple[int, int]
+type Pair = tuple[int, int]
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,7 @@ class Copy:
 @dataclass(frozen=True)
 class Duplicates:
     groups: tuple[tuple[Copy, ...], ...]
-    """The largest group first, and in each, the copy with the most pixels and then bytes."""
+    """The largest group first. In each, the file to keep, and then copies of that very file."""
     unread: tuple[str, ...]
     """For each file that could not be compared, its name and the cause."""
     without_file: int
@@ -45,73 +48,148 @@ class Duplicates:
 
 
 def duplicates(
-    index: Index,
+    index: Index | PathLike,
     *,
     under: Under | None = None,
     where: Where | None = None,
     progress: Progress = silent,
 ) -> Duplicates:
     """Group the indexed files that are copies of one picture, resized or recompressed or not."""
-    survey, request = index.survey(), Request(under, where, k=_NOMINEES + 1, group_by="image")
-    records, reading = survey.images(request.filter), survey.settings.reading
-    files = [record for record in records if record.file]
-    numbers = {record.first: number for number, record in enumerate(files)}
-    sketches = np.zeros((len(files), copies.SKETCH, copies.SKETCH), np.float16)
-    unread: dict[int, str] = {}
+    request = Request(under, where, k=_NOMINEES + 1, group_by="image")
+    with opened(index, progress) as collection:
+        survey = collection.survey()
+        records = survey.images(request.filter)
+        indexed = [record for record in records if record.file]
+        files = _Files(_once_each(indexed))
+        pairs = files.study(survey, request, progress)
+    clusters = files.clusters(pairs, progress)
+    groups = [group for some in in_order(files.groups, clusters) for group in some]
+    groups.sort(key=lambda group: (-len(group), group[0].key))
+    unread = tuple(sorted(files.unread.values()))
+    return Duplicates(tuple(groups), unread, len(records) - len(indexed))
 
-    def study(start: int) -> list[Pair]:
-        some = files[start : start + _BATCH]
-        for number, record in enumerate(some, start):
-            try:
-                sketches[number] = copies.sketch(record.key, reading)
-            except ImageError as error:
-                unread[number] = str(error)
-        middles = survey.signatures(np.array([r.first + r.count // 2 for r in some]))
-        return [
-            (number, numbers[image])
-            for number, (ids, _) in enumerate(survey.nearest(middles, request), start)
-            for image in survey.places(ids)[:, 0].tolist()
-            if image in numbers
-        ]
 
-    pairs: list[Pair] = []
-    for done, some in enumerate(in_order(study, range(0, len(files), _BATCH)), 1):
-        pairs += some
-        progress("reading", min(done * _BATCH, len(files)), len(files))
-
-    groups, tried = DisjointSet(range(len(files))), set[Pair]()
-
-    def worth_reading(pair: Pair) -> bool:
-        a, b = min(pair), max(pair)
-        if a in unread or b in unread or (a, b) in tried or groups.connected(a, b):
-            return False
-        tried.add((a, b))
-        return copies.may_be_copy(sketches[a], sketches[b])
-
-    def confirm(pair: Pair) -> Pair | None:
+def _once_each(records: Iterable[Record]) -> list[Record]:
+    """A link and its target are one file. It goes by the name that is no symbolic link."""
+    names = defaultdict[object, list[Record]](list)
+    for record in records:
         try:
-            return pair if copies.is_copy(files[pair[0]].key, files[pair[1]].key, reading) else None
+            found = os.stat(record.key)
+            names[(found.st_dev, found.st_ino) if found.st_ino else record.key].append(record)
+        except OSError:  # reading it will give the cause
+            names[record.key].append(record)
+    return [
+        min(same, key=lambda r: (os.path.realpath(r.key) != r.key, os.path.islink(r.key), r.key))
+        if len(same) > 1
+        else same[0]
+        for same in names.values()
+    ]
+
+
+class _Files:
+    """What is known of some files so far. Each goes by its place in the list."""
+
+    def __init__(self, records: list[Record]) -> None:
+        self.records = records
+        self.sketches = np.zeros((len(records), sketches.SIDE, sketches.SIDE), np.float16)
+        self.unread: dict[int, str] = {}
+        self.incomplete: set[int] = set()
+        self.copies_of = defaultdict[int, set[int]](set)
+
+    def study(self, survey: Survey, request: Request, progress: Progress) -> list[Pair]:
+        """Sketch each file. Returns the pairs that have the same bytes or near signatures."""
+        numbers = {record.first: number for number, record in enumerate(self.records)}
+
+        def study(start: int) -> list[Pair]:
+            some = self.records[start : start + _BATCH]
+            for number, record in enumerate(some, start):
+                try:
+                    self.sketches[number], complete = sketches.sketch(record.key)
+                    self.incomplete.update(() if complete else [number])
+                except ImageError as error:
+                    self.unread[number] = str(error)
+            middles = survey.signatures(np.array([r.first + r.count // 2 for r in some]))
+            return [
+                (number, numbers[image])
+                for number, (ids, _) in enumerate(survey.nearest(middles, request), start)
+                for image in survey.places(ids)[:, 0].tolist()
+                if image in numbers
+            ]
+
+        near: list[Pair] = []
+        for done, some in enumerate(in_order(study, range(0, len(numbers), _BATCH)), 1):
+            near += some
+            progress("reading", min(done * _BATCH, len(numbers)), len(numbers))
+        firsts: dict[int, int] = {}
+        same = [
+            (first, number)
+            for number, record in enumerate(self.records)
+            if record.file and number not in self.unread
+            if (first := firsts.setdefault(record.file.content, number)) != number
+        ]
+        return same + near
+
+    def clusters(self, pairs: list[Pair], progress: Progress) -> list[set[int]]:
+        """The files that chains of copies connect."""
+        joined, tried = DisjointSet(range(len(self.records))), set[Pair]()
+
+        def worth_reading(pair: Pair) -> bool:
+            a, b = min(pair), max(pair)
+            if a in self.unread or b in self.unread or (a, b) in tried or joined.connected(a, b):
+                return False
+            tried.add((a, b))
+            return bool(self.incomplete & {a, b}) or sketches.may_be_copy(*self.sketches[[a, b]])
+
+        # Many copies can fill each other's shortlists. So repeat with one copy of each cluster.
+        heads = [number for number in range(len(self.records)) if number not in self.unread]
+        while len(heads) > 1:
+            alike = sketches.alike_pairs(self.sketches[heads], _NOMINEES)
+            pairs += [(heads[a], heads[b]) for a, b in alike]
+            verdicts = in_order(lambda p: (*p, self.is_copy(*p)), filter(worth_reading, pairs))
+            for done, (a, b, is_copy) in enumerate(verdicts, 1):
+                progress("comparing", done, None)
+                if is_copy:
+                    joined.merge(a, b)
+                    self.copies_of[a].add(b)
+                    self.copies_of[b].add(a)
+            before, heads, pairs = heads, [n for n in heads if joined[n] == n], []
+            if len(heads) == len(before):
+                break
+        return [cluster for cluster in joined.subsets() if len(cluster) > 1]
+
+    def is_copy(self, a: int, b: int) -> bool:
+        first, second = self.records[a].key, self.records[b].key
+        try:
+            return b in self.copies_of.get(a, ()) or copies.is_copy(first, second)
         except ImageError as error:  # changed meanwhile
-            unread[pair[0] if str(error).startswith(files[pair[0]].key) else pair[1]] = str(error)
-            return None
+            self.unread[a if str(error).startswith(first) else b] = str(error)
+            return False
 
-    # Many copies can fill each other's shortlists. So repeat with one copy of each group.
-    heads = [number for number in range(len(files)) if number not in unread]
-    while len(heads) > 1:
-        pairs += [(heads[a], heads[b]) for a, b in copies.alike_pairs(sketches[heads], _NOMINEES)]
-        for done, pair in enumerate(in_order(confirm, filter(worth_reading, pairs)), 1):
-            progress("comparing", done, None)
-            if pair:
-                groups.merge(*pair)
-        before, heads, pairs = heads, [n for n in heads if groups[n] == n], []
-        if len(heads) == len(before):
-            break
+    def groups(self, cluster: set[int]) -> list[tuple[Copy, ...]]:
+        """Two different pages can share a thumbnail, so each copy must be one of the kept file."""
+        left = dict(self._ranked(cluster))
+        order, groups = {number: place for place, number in enumerate(left)}, []
+        for kept in filter(left.__contains__, order):
+            group, seen = [kept], {kept}
+            for member in group:  # which grows meanwhile
+                others = [n for n in self.copies_of[member] if n in left and n not in seen]
+                seen.update(others)
+                group += [other for other in others if self.is_copy(kept, other)]
+            groups.append(tuple(map(left.pop, sorted(group, key=order.__getitem__))))
+        return [group for group in groups if len(group) > 1]
 
-    found = [_described(files[n] for n in group) for group in groups.subsets() if len(group) > 1]
-    found.sort(key=lambda group: (-len(group), group[0].key))
-    return Duplicates(tuple(found), tuple(sorted(unread.values())), len(records) - len(files))
-
-
-def _described(records: Iterable[Record]) -> tuple[Copy, ...]:
-    group = (Copy(r.key, *images.size(r.key), r.file.size) for r in records if r.file)
-    return tuple(sorted(group, key=lambda c: (-c.width * c.height, -c.bytes, c.key)))
+    def _ranked(self, numbers: Iterable[int]) -> Iterator[tuple[int, Copy]]:
+        """The best to keep first. A symbolic link holds nothing."""
+        found = []
+        for number in sorted(numbers, key=lambda number: self.records[number].key):
+            record = self.records[number]
+            try:
+                facts = images.facts(record.key)
+            except ImageError as error:
+                self.unread[number] = str(error)
+                continue
+            copy = Copy(record.key, *facts.size, record.file.size if record.file else 0)
+            sound = not os.path.islink(record.key), number not in self.incomplete
+            found.append(((sound, copies.worth(facts), copy.bytes), number, copy))
+        found.sort(key=lambda entry: entry[0], reverse=True)
+        return ((number, copy) for _, number, copy in found)

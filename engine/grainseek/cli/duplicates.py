@@ -2,8 +2,8 @@
 
 from dataclasses import asdict
 
-from grainseek.cli.arguments import IndexPath, Json, Sheet, Under, Where, open_index
-from grainseek.cli.output import counted, print_json, print_table, progress_bar, say, size_text
+from grainseek.cli.arguments import Csv, IndexPath, Json, Sheet, Under, Where, open_index
+from grainseek.cli.output import counted, print_table, progress_bar, records, say, size_text
 lazy from grainseek.analysis import duplicates as analysis
 lazy from grainseek.analysis.contact_sheet import Cell, draw_sheet
 lazy from grainseek.images.drawings import check_output
@@ -17,6 +17,7 @@ def duplicates(
     where: Where = None,
     sheet: Sheet = None,
     json: Json = False,
+    csv: Csv = False,
 ) -> None:
     """Find copies of one picture, resized or recompressed ones too. Nothing is deleted.
 
@@ -30,16 +31,21 @@ def duplicates(
         found = analysis.duplicates(opened, under=under, where=where, progress=progress)
         reading = opened.settings.reading
     numbered = list(enumerate(found.groups, 1))
-    if json:
-        for number, group in numbered:
-            print_json({"group": number, "images": [asdict(copy) for copy in group]})
-    elif numbered:
-        rows = (
-            (number, f"{copy.width} x {copy.height}", size_text(copy.bytes), copy.key)
-            for number, group in numbered
-            for copy in group
-        )
-        print_table([("group", "pixels", "size", "key"), *rows], right=(0, 1, 2))
+    with records(json, csv) as emit:
+        if emit and json:
+            for number, group in numbered:
+                emit({"group": number, "images": [asdict(copy) for copy in group]})
+        elif emit:
+            for number, group in numbered:
+                for copy in group:
+                    emit({"group": number, "keep": copy is group[0], **asdict(copy)})
+        elif numbered:
+            rows = (
+                (number, f"{copy.width} x {copy.height}", size_text(copy.bytes), copy.key)
+                for number, group in numbered
+                for copy in group
+            )
+            print_table([("group", "pixels", "size", "key"), *rows], right=(0, 1, 2))
     for problem in found.unread:
         say(f"Not compared: {problem}")
     if found.without_file:

@@ -11,6 +11,7 @@ from numbers import Real
 from typing import Any
 
 from grainseek.errors import UsageError
+lazy from grainseek.images import held
 
 type Check[T] = Callable[[str, Any], T]
 
@@ -69,8 +70,13 @@ def images(name: str, value: Any) -> tuple[Any, ...]:
     """One image, or any number. An array, and an open file, are one though they can be iterated."""
     one = isinstance(value, str | bytes | bytearray | memoryview | Mapping)
     if one or hasattr(value, "shape") or hasattr(value, "read") or not isinstance(value, Iterable):
-        return (value,)
-    return tuple(value)
+        value = [value]
+    return tuple([image(name, one) for one in value])
+
+
+def image(name: str, value: Any) -> Any:
+    """An open file or a pipe can be read only once, so that is done here."""
+    return held(value)
 
 
 def box(name: str, value: Any) -> tuple[int, int, int, int]:

@@ -70,7 +70,7 @@ class Request:
     """Checked when it is made. An option that is None has its default."""
 
     # What to look for
-    sample: Example | Signatures | None = _option(None)
+    sample: Example | Signatures | None = _option(None, checks.image)
     region: Region | None = _option(None, checks.box)
     """A part of the sample. The other examples count whole."""
     like: tuple[Example, ...] = _option((), checks.images)

@@ -20,6 +20,7 @@ from grainseek.runtime.threads import batched, cores, in_order
 from grainseek.search.local import LocalView
 from grainseek.search.source import Source
 from grainseek.settings import Settings
+from grainseek_store.measures import composed
 from grainseek_store.records import Record
 from grainseek_store.snapshot import Snapshot
 
@@ -127,7 +128,7 @@ class Searchable(ABC):
         """A message for each field that is asked for and that no image has. It may be a slip."""
         asked = [condition.field for condition in Filter.of(None, where).conditions]
         if group_by is not None and checks.text("group_by", group_by) not in ("image", "none"):
-            asked.append(group_by)
+            asked.append(composed(group_by))
         if not asked:
             return []
         known = {name for some in self.source.ask(_of_snapshot, fields.names) for name in some}

@@ -1,0 +1,48 @@
+"""Where a picture is light and dark, small enough to keep for a whole collection."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+lazy from scipy.spatial import KDTree
+
+from grainseek.analysis.differences import LUMA, detail, rms, scaled
+from grainseek.images import appearance
+
+SIDE = 16  # pixels
+type Sketches = NDArray[np.float16]
+
+_FREQUENCIES = 5
+_REACH = 0.9  # between layouts; unrelated ones lie 1.4 apart
+_SHADE = 1.5  # levels of 255
+_CORRELATION = 0.75
+
+
+def sketch(path: str) -> tuple[Sketches, bool]:
+    """The file's picture on white, less its mean, and whether the file is complete."""
+    seen = appearance(path, (4 * SIDE, 4 * SIDE))
+    gray = scaled(seen.on(255).astype(np.float32) @ LUMA, SIDE, SIDE)
+    return (gray - gray.mean()).astype(np.float16), seen.complete
+
+
+def alike_pairs(sketches: Sketches, each: int) -> Iterator[tuple[int, int]]:
+    """Each sketch with its few nearest, by their lowest spatial frequencies."""
+    angles = np.outer(np.arange(_FREQUENCIES), np.arange(SIDE) + 0.5) * np.pi / SIDE
+    cosines = np.cos(angles).astype(np.float32)
+    # Weighted by frequency, or one gradient of light across every photo would decide.
+    low = cosines @ sketches @ cosines.T * np.hypot(*np.indices((_FREQUENCIES,) * 2))
+    points = low.reshape(len(low), -1)[:, 1:]
+    points /= np.maximum(np.linalg.norm(points, axis=1, keepdims=True), 1e-3)
+    # A copy is several times nearer than anything else, so a rough search cannot pass it by.
+    _, nearest = KDTree(points).query(points, each + 1, eps=3, distance_upper_bound=_REACH)
+    for one, others in enumerate(nearest.tolist()):
+        yield from ((one, other) for other in others if other not in (one, len(points)))
+
+
+def may_be_copy(a: Sketches, b: Sketches) -> bool:
+    """Rules out most pairs without opening a file. A deep file's white may be only a guess."""
+    first, second = a.astype(np.float32), b.astype(np.float32)
+    if rms(first - second) <= _SHADE:
+        return True
+    first, second = detail(first), detail(second)
+    return bool(np.vdot(first, second) > _CORRELATION * first.size * rms(first) * rms(second))
