@@ -87,7 +87,8 @@ class Plane:
     @property
     def pixel_size(self) -> float | None:
         """The meters across one pixel of the original, if its file records that."""
-        return self._raster.calibration().pixel_size
+        with blaming(self.name):
+            return self._raster.calibration().pixel_size
 
     @property
     def complete(self) -> bool:

@@ -9,6 +9,7 @@ import numpy as np
 
 from grainseek.errors import ImageError, UsageError
 from grainseek.images.decoding.raster import Raster
+from grainseek.images.decoding.sources import blaming
 from grainseek.images.lengths import format_length
 from grainseek.images.picture import AS_IS, Array, Box, ImageInput, Picture, Reading, scale_box
 from grainseek.images.plane import (
@@ -139,7 +140,8 @@ def _stored_level_and_step(
             stored = min(level_for(raster, HEADROOM / 2**halvings), halvings)
             halvings -= stored
         return stored, Fraction(2**halvings)
-    own = raster.calibration().pixel_size
+    with blaming(name):
+        own = raster.calibration().pixel_size
     if own is None:
         return None
     if own > _MOST_ENLARGED * reading.pixel_size:

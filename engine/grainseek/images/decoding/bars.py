@@ -34,7 +34,7 @@ def plain_bar(rows: Rows, width: int, height: int, expected: bool = True) -> int
     """The rows that a bar takes. One that is not `expected` must lie under a photograph."""
     count = min(height, width) // 4
     foot = rows(height - count, count)[:, :: max(1, width // 512), 0].astype(np.float32)
-    foot *= 255 / max(255, foot.max())
+    foot *= 255 / max(255.0, float(foot.max()))
     apart = np.abs(foot - np.median(foot, axis=1, keepdims=True))
     even, inked = (apart <= _EVEN).mean(axis=1), (apart > _INK).mean(axis=1) > 0.01
     for top in np.flatnonzero(even[_ABOVE : -2 * _LAST_ROWS] > 0.9) + _ABOVE:

@@ -85,7 +85,7 @@ def gamut(profile: bytes | None) -> float:
         return 1.0
     corners = np.array(primaries)[:, :2], np.reshape(_PRIMARIES[_SRGB], (3, 2))
     theirs, ours = (abs(np.linalg.det(xy[1:] - xy[0])) for xy in corners)
-    return round(float(theirs / ours), 2)
+    return round(float(theirs / ours), 2) if np.isfinite(theirs) else 1.0
 
 
 def encode_light(pixels: Array) -> Array:

@@ -151,6 +151,8 @@ def pick_bands(count: int, alpha: int | None, bands: Bands) -> tuple[list[int], 
 def to_samples(values: Array, alpha: int | None, bands: Bands, valid: Mask | None) -> Samples:
     """Choose bands from (H, W, C) values, and mark what is not a number."""
     chosen, alpha = pick_bands(values.shape[2], alpha, bands)
+    if not chosen:
+        raise Unreadable("damaged: it has no color band")
     opacity = None if alpha is None else values[..., alpha]
     leading = chosen == list(range(len(chosen)))
     values = values[..., : len(chosen)] if leading else values[..., chosen]

@@ -78,7 +78,8 @@ def blaming(name: str) -> Iterator[None]:
     """Decoders raise nearly every kind of exception on a damaged file."""
     _decoding.depth += 1
     try:
-        yield
+        with np.errstate(all="ignore"):  # samples may be NaN or infinite
+            yield
     except GrainseekError:
         raise
     except Exception as error:

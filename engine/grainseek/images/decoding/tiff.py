@@ -258,8 +258,7 @@ def _missing(values: Array, nodata: float) -> Mask:
     if values.dtype.kind == "f":
         # The tag is text, and writers round it to as few as six digits.
         slack = abs(nodata) * (1e-5 if abs(nodata) > 1e9 else 2e-7) if math.isfinite(nodata) else 0
-        with np.errstate(over="ignore", invalid="ignore"):
-            missing = (values >= nodata - slack) & (values <= nodata + slack)
+        missing = (values >= nodata - slack) & (values <= nodata + slack)
     else:
         missing = values == nodata
     return np.asarray(missing.all(axis=2) if values.dtype.kind == "u" else missing.any(axis=2))

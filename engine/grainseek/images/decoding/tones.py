@@ -74,9 +74,8 @@ def apply(tone: Tone, samples: Samples, linear: bool) -> Array:
     values = blanked(samples.values, samples.valid)
     wide = np.float64 if values.dtype.itemsize > 2 else np.float32
     gain = 255 / (tone.white - tone.black)
-    with np.errstate(over="ignore"):
-        pixels: Array = np.subtract(values, tone.black, dtype=wide, order="C")
-        pixels *= gain
+    pixels: Array = np.subtract(values, tone.black, dtype=wide, order="C")
+    pixels *= gain
     if tone.usual:
         _mend_hot_pixels(pixels, *((value - tone.black) * gain for value in tone.usual))
     np.clip(pixels, 0, 255, out=pixels)

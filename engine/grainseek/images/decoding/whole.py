@@ -47,7 +47,10 @@ class Whole(Raster):
         with self._lock:
             if level not in self._levels:
                 self.check_cost(level)
-                self._levels[level] = self._decode(level)
+                decoded, (width, height) = self._decode(level), self.sizes[level]
+                if decoded.values.shape[0] < height or decoded.values.shape[1] < width:
+                    raise Unreadable("damaged: it holds fewer pixels than its header says")
+                self._levels[level] = decoded
         x, y, w, h = box
         return self._levels[level].map(lambda array: array[y : y + h, x : x + w])
 
