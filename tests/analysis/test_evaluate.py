@@ -1,5 +1,6 @@
 """`eval` and `classify`, from Python and from the command line."""
 
+import csv
 import json
 import shutil
 from collections import Counter
@@ -11,6 +12,7 @@ from scipy.ndimage import gaussian_filter
 from typer.testing import CliRunner
 
 import grainseek
+from grainseek.analysis import splits
 from grainseek.analysis.rates import score
 from grainseek.cli.app import app
 
@@ -50,6 +52,7 @@ def test_scores_of_a_case_worked_by_hand():
     assert result.retrieval_rate == pytest.approx(100 * (1 / 2 + 0 + 1 + 1 + 0) / 5)
     assert result.retrieval_rate_with_query == pytest.approx(100 * (2 + 1.5) / 5)
     assert result.nearest_neighbor_accuracy == 60
+    assert result.balanced_accuracy == pytest.approx(100 * (2 / 3 + 1 / 2) / 2)
     assert [c.assigned for c in result.per_class] == [{"a": 2, "b": 1}, {"a": 1, "b": 1}]
     assert [c.retrieval_rate for c in result.per_class] == [50, 50]
     assert (result.precision[0], result.precision[-1], result.recall[-1]) == (60, 50, 100)
@@ -145,3 +148,68 @@ def test_classify_goes_on_after_a_bad_image(folder, index):
     assert (done.exit_code, json.loads(done.stdout)["label"]) == (1, "fine")
     assert "absent.png" in done.stderr
     assert "fine 100%" in run("classify", index.path, images[1]).stdout
+
+
+def test_a_group_stays_out_of_its_own_results(folder, index):
+    def group(file):
+        return str(file)[-5] in "012"
+
+    rates = []
+    for file in (files := [*folder.glob("*/*.png")]):
+        same = [str(f) for f in files if f == file or (group(f) and group(file))]
+        if others := sum(f.parent == file.parent and str(f) not in same for f in files):
+            found = [hit.key.split("/")[-2] for hit in index.search(file, others, exclude=same)]
+            rates.append(100 * found.count(file.parent.name) / others)
+    result = grainseek.evaluate(folder, "nwst", group=r"[012]\.(png)")
+    assert result.retrieval_rate == pytest.approx(np.mean(rates))
+    assert result.per_class[3].retrieval_rate is None
+    for pattern, cause in ("(", "not a regular"), ("jpg", "matches no"), ("^[a-z]+", "two groups"):
+        with pytest.raises(grainseek.UsageError, match=cause):
+            grainseek.evaluate(folder, "wavelet", group=pattern)
+
+
+def test_folds_keep_groups_whole_and_spread_each_class():
+    labels, groups = np.arange(48) // 16, np.arange(48) // 2
+    folds = splits.folds_of(labels, groups)
+    assert (folds[::2] == folds[1::2]).all()
+    assert set(Counter(zip(labels, folds, strict=True)).values()) == {4}
+    assert set(splits.others_of(labels, folds)) == {12}
+
+
+def test_eval_never_learns_from_its_queries(tmp_path):
+    """Classes that mean nothing can only be memorized, which would score near 100."""
+    for i in range(64):
+        (tmp_path / "ab"[i % 2]).mkdir(exist_ok=True)
+        Image.fromarray(grain(1, i)).save(tmp_path / "ab"[i % 2] / f"{i}.png")
+    result = json.loads(run("eval", tmp_path, "--by-folder", "--method", "gray", "--json").stdout)
+    assert result["options"]["learn"]
+    assert 35 < result["before"]["retrieval_rate"] != result["retrieval_rate"] < 65
+    with pytest.raises(grainseek.UsageError, match="fixed by its definition"):
+        grainseek.evaluate(tmp_path, "nwst", learn=True)
+
+
+def test_eval_and_classify_take_the_options_of_a_search(folder):
+    plain, weighed = (grainseek.evaluate(folder, lightness=w) for w in (1, 100))
+    assert weighed.options["lightness"] == 100
+    assert weighed.precision != plain.precision
+    file = folder / "lone" / "0.png"
+    with grainseek.Index.create(folder.parent / "colors") as index:
+        index.sync(folder)
+    assert "lone 100%" in run("classify", index.path, file, "--color", "0").stdout
+    assert grainseek.classify(index.path, file, exclude=file).label != "lone"
+
+
+def test_csv_of_eval_and_of_a_classified_folder(folder, index):
+    def table(*arguments):
+        return [*csv.DictReader(run(*arguments, "--csv").stdout.splitlines())]
+
+    rows = table("classify", index.path, folder / "fine", folder / "lone" / "0.png")
+    assert [row["label"] for row in rows] == ["fine"] * 5 + ["lone"]
+    assert all(row["query"] == row["nearest"] for row in rows)
+    (row,) = table("eval", folder, "--method", "wavelet")
+    assert float(row["retrieval_rate"]) == grainseek.evaluate(folder, "wavelet").retrieval_rate
+    assert [row["name"] for row in table("eval", folder, "--method", "wavelet", "--per-class")] == [
+        *CLASSES
+    ]
+    cells = table("eval", folder, "--method", "wavelet", "--confusion")
+    assert sum(int(cell["images"]) for cell in cells) == 15

@@ -1,13 +1,14 @@
 """Label an image by a vote of its nearest neighbors in an index."""
 
-import json
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Unpack
 
+from grainseek.analysis.given import opened
 from grainseek.errors import UsageError
 from grainseek.images import ImageInput
+from grainseek.index import PathLike
+from grainseek.metadata.labels import label_of
 from grainseek.query import checks, select
 from grainseek.query.hit import Hit
 from grainseek.query.request import Options, Request
@@ -34,7 +35,7 @@ class Classification:
 
 
 def classify(
-    index: Searchable,
+    index: Searchable | PathLike,
     image: ImageInput,
     k: int = 5,
     *,
@@ -46,12 +47,19 @@ def classify(
     An image's label is its value for the metadata key `label`, or else the name of its folder.
     """
     request = Request(sample=image, k=k, **options)
+    if isinstance(index, Searchable):
+        return classified(index, request, label)
+    with opened(index) as own:
+        return classified(own, request, label)
+
+
+def classified(index: Searchable, request: Request, label: str | None) -> Classification:
     label = None if label is None else checks.text("label", label)
     voters, hits = index.source.read(_voters, request, label)
     if not voters and hits >= len(index) > 0:
         lack = "lies in a folder" if label is None else f"has the metadata key {label!r}"
         raise UsageError(f"no image in the index {lack}. Give the key that holds the labels.")
-    votes = _count(voters)
+    votes = count_votes(voters)
     return Classification(votes[0].label if votes else None, votes, tuple(h for _, h in voters))
 
 
@@ -60,21 +68,13 @@ def _voters(view: View, request: Request, label: str | None) -> tuple[list[tuple
     queries, k = resolve(view, request), request.k
     while True:
         (hits,) = select.hits_of(view, queries, request)
-        voters = [(name, hit) for hit in hits if (name := label_of(hit, label))][:k]
+        voters = [(name, hit) for hit in hits if (name := label_of(hit.key, hit.meta, label))][:k]
         if len(voters) == k or len(hits) < request.k:
             return voters, len(hits)
         request = request.but(k=8 * request.k)
 
 
-def label_of(hit: Hit, label: str | None) -> str:
-    """Empty if the image has none."""
-    if label is None:
-        return os.path.basename(os.path.dirname(hit.key))
-    value = hit.meta.get(label)
-    return "" if value is None else value if isinstance(value, str) else json.dumps(value)
-
-
-def _count(voters: Sequence[tuple[str, Hit]]) -> tuple[Vote, ...]:
+def count_votes(voters: Sequence[tuple[str, Hit]]) -> tuple[Vote, ...]:
     weights: dict[str, list[float]] = {}
     for name, hit in voters:
         weights.setdefault(name, []).append(max(hit.distance, 1e-9) ** -2)

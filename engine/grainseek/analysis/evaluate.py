@@ -12,16 +12,22 @@ from typing import Any, Unpack
 import numpy as np
 
 from grainseek import methods
-from grainseek.analysis.rates import Numbers, Scores, score
+from grainseek.analysis import splits
+from grainseek.analysis.rates import RATES, Numbers, Scores, score
+from grainseek.build.paths import checked_path
 from grainseek.build.walk import Walk
 from grainseek.errors import GrainseekError, ImageError, UsageError
 from grainseek.images.drawings import is_drawing
 from grainseek.index import Index, PathLike
+from grainseek.methods.base import Method
+from grainseek.query import checks
 from grainseek.query.request import CHOOSING, Options, Request
 from grainseek.query.resolve import of_image
 from grainseek.query.view import Query
+from grainseek.runtime.arrays import Floats
 from grainseek.runtime.progress import Progress, silent
 from grainseek.runtime.threads import in_order
+from grainseek.tiling.tiles import rows_of
 
 _JOB = 8  # images for a thread at a time
 _CURVE_DEPTH = 4
@@ -38,12 +44,17 @@ class Evaluation(Scores):
     """Processor time an image, to find its c - 1 nearest."""
     skipped: tuple[str, ...]
     """Each file left out, with the cause."""
+    before: dict[str, float] | None
+    """With `learn`, the four rates on the same folds without it."""
 
 
 def evaluate(
     folder: PathLike,
     method: str = methods.DEFAULT,
     *,
+    learn: bool = False,
+    by_folder: bool = False,
+    group: str | None = None,
     long_curve: bool = False,
     range: tuple[float, float] | None = None,
     bands: tuple[int, ...] | None = None,
@@ -53,6 +64,9 @@ def evaluate(
 ) -> Evaluation:
     """Score a method on a folder that has one subfolder a class.
 
+    With `learn`, each of four folds queries an index that has learned from the other three, and
+    with `by_folder`, from their classes too. Images in whose paths the regular expression `group`
+    matches alike stay out of each other's results, and in one fold.
     With `long_curve`, a second search takes precision and recall to four times the class's size.
     `range`, `bands` and `crop` are as for `Index.create`, and `options` as for a search.
     """
@@ -61,28 +75,48 @@ def evaluate(
         raise UsageError(f"{fixed[0]}: an evaluation chooses its own examples and hits")
     ranking = {n: getattr(request, n) for n in Options.__annotations__ if n not in CHOOSING}
     ranking = {n: v for n, v in ranking.items() if isinstance(v, bool) or v != getattr(Request, n)}
-    classes, skipped = _labelled_files(os.fspath(folder))
+    by_folder = checks.flag("by_folder", by_folder)
+    learn = checks.flag("learn", learn) or by_folder
+    depth = _CURVE_DEPTH if checks.flag("long_curve", long_curve) else 1
+    pattern = None if group is None else splits.checked_pattern(group)
+    folder = checked_path("folder", folder)
+    classes, skipped = _labelled_files(folder)
     _check(folder, list(classes.values()), skipped)
     with (
         tempfile.TemporaryDirectory(prefix="grainseek-eval-") as scratch,
         Index.create(Path(scratch, "index"), method, range=range, bands=bands, crop=crop) as index,
     ):
+        if learn:
+            index.learn(reset=True)  # refuses the papers' methods before any work
         index.warmup()  # so that no time below includes compiling
         trial = _Trial(index, request, progress)
-        skipped += trial.add(list(classes))
+        skipped += trial.read(list(classes))
         _check(folder, [classes[file] for file in trial.files], skipped)
-        names = sorted({classes[file] for file in trial.files})
-        numbers = {name: number for number, name in enumerate(names)}
-        labels = np.array([numbers[classes[file]] for file in trial.files])
-        depth = _CURVE_DEPTH if long_curve else 1
-        scores = score(names, labels, trial.rankings(np.bincount(labels)[labels] - 1, depth), depth)
+        names, labels = np.unique([classes[file] for file in trial.files], return_inverse=True)
+        parts = splits.groups_of([os.path.relpath(file, folder) for file in trial.files], pattern)
+        parts = splits.folds_of(labels, parts) if learn else parts
+        if not (others := splits.others_of(labels, parts)).any():
+            raise UsageError(
+                f"{folder}: nothing to score, since no class has two groups to compare"
+            )
+
+        def scored(rankings: Iterator[tuple[int, Numbers]]) -> Scores:
+            return score(names.tolist(), labels, rankings, depth, others)
+
+        trial.add(labels, parts)
+        scores, before = scored(trial.rankings(others, depth)), None
+        if learn:
+            before = {name: getattr(scores, name) for name in RATES}
+            scores = scored(trial.learned_rankings(others, depth, by_folder))
+    asked = {"learn": learn, "by_folder": by_folder, "group": pattern and pattern.pattern}
     return Evaluation(
         **vars(scores),
-        method=method,
-        options=ranking | {"range": range, "bands": bands, "crop": crop},
+        method=trial.method.name,
+        options=ranking | asked | {"range": range, "bands": bands, "crop": crop},
         signature_ms=1000 * float(np.mean(trial.signature_times)),
         search_ms=1000 * float(np.mean(trial.search_times)),
         skipped=tuple(skipped),
+        before=before,
     )
 
 
@@ -110,66 +144,100 @@ def _check(folder: PathLike, labels: Sequence[str], skipped: Sequence[str]) -> N
 
 
 class _Trial:
-    """The two passes over the images. Image i is `files[i]`, in row i, under the key `str(i)`."""
+    """The passes over the images. Image i is `files[i]`, under the key `str(i)`.
+
+    It never finds an image of its own part, which is a group or a fold.
+    """
 
     def __init__(self, index: Index, request: Request, progress: Progress) -> None:
-        self.index, self.request, self.progress = index, request, progress
+        self.index, self.method, self.request, self.progress = (
+            index,
+            index.method,
+            request,
+            progress,
+        )
         self.files: list[str] = []
         self.signature_times: list[float] = []
         self.search_times: list[float] = []
-        # Plain queries are kept from the first pass. Turned and zoomed ones would not fit.
-        self._posed = request.any_rotation or request.any_scale
-        self._queries: list[Query] = []
+        # A query in many poses is made when it is needed, since all of them would not fit.
+        self._posed = request.any_rotation or request.any_scale or len(self.method.zooms) > 1
 
-    def add(self, files: Sequence[str]) -> list[str]:
-        """Index the files. Returns what was wrong with those that could not be read."""
-        method, reading, skipped = self.index.method, self.index.settings.reading, []
+    def read(self, files: Sequence[str]) -> list[str]:
+        """Returns what was wrong with those of the files that could not be read."""
 
-        def describe(i: int) -> Query | ImageError:
+        def describe(i: int) -> Floats | ImageError:
+            start = time.thread_time()
             try:
-                if self._posed:
-                    return Query(method.describe([method.prepare(files[i], reading)]))
-                return self._query(files[i])
+                rows = rows_of(self.method, self.index.settings, files[i])[0]
             except ImageError as error:
                 return error.with_traceback(None)
+            if not self._posed:
+                self.signature_times.append(time.thread_time() - start)
+            return rows
 
-        for file, query in zip(files, self._each("reading", describe, len(files)), strict=True):
-            if isinstance(query, ImageError):
-                skipped.append(str(query))
+        rows, skipped = [np.empty((0, self.method.width), np.float32)], []
+        for file, found in zip(files, self._each("reading", describe, len(files)), strict=True):
+            if isinstance(found, ImageError):
+                skipped.append(str(found))
             else:
                 self.files.append(file)
-                self._queries.append(query)
-        if self._queries:
-            plain = np.array([query.signatures[0] for query in self._queries])
-            self.index.add_signatures(map(str, range(len(plain))), plain)
+                rows.append(found)
+        self._rows = np.concatenate(rows)
         return skipped
 
+    def add(self, labels: Numbers, parts: Numbers) -> None:
+        self._labels, self._parts, self._sizes = labels, parts, np.bincount(parts)
+        self._fill(self.index, np.arange(len(labels)))
+
     def rankings(self, others: Numbers, depth: int) -> Iterator[tuple[int, Numbers]]:
-        """Each image i that has `others[i]` in its class, with `depth` times that many nearest."""
-        asked = np.flatnonzero(others).tolist()
+        """Each image i that has `others[i]` to find, with `depth` times that many nearest."""
+        return self._rankings(self.index, np.arange(len(others)), others, depth)
+
+    def learned_rankings(
+        self, others: Numbers, depth: int, by_folder: bool
+    ) -> Iterator[tuple[int, Numbers]]:
+        """The same, where each fold queries an index of the others, which has learned."""
+        for fold in np.unique(self._parts):
+            indexed = np.flatnonzero(self._parts != fold)
+            with Index.create(self.index.path.with_name(f"fold-{fold}"), self.method) as index:
+                self._fill(index, indexed)
+                index.learn("class" if by_folder else None, progress=self.progress)
+                yield from self._rankings(index, indexed, others * (self._parts == fold), depth)
+
+    def _fill(self, index: Index, images: Numbers) -> None:
+        meta = [{"class": int(self._labels[i]), "part": int(self._parts[i])} for i in images]
+        index.add_signatures(map(str, images), self._rows[images], meta)
+
+    def _rankings(
+        self, index: Index, indexed: Numbers, others: Numbers, depth: int
+    ) -> Iterator[tuple[int, Numbers]]:
+        asked, survey = np.flatnonzero(others).tolist(), index.survey()
+
+        def nearest(i: int, query: Query, k: int) -> Numbers:
+            alone = self._sizes[self._parts[i]] == 1  # no filter, as in an ordinary search
+            apart = {"exclude": str(i)} if alone else {"where": f"part!={self._parts[i]}"}
+            return indexed[survey.nearest([query], self.request.but(k=k, **apart))[0][0]]
 
         def rank(n: int) -> tuple[int, Numbers]:
             i = asked[n]
-            query = self._query(self.files[i]) if self._posed else self._queries[i]
+            query = self._query(i, survey.method)
             start = time.thread_time()
-            nearest = self._nearest(i, query, int(others[i]))
+            found = nearest(i, query, int(others[i]))
             self.search_times.append(time.thread_time() - start)
             if depth > 1:  # k can change the order of a refined search, so the first hits stay
-                more = self._nearest(i, query, depth * int(others[i]))
-                nearest = np.concatenate([nearest, more[~np.isin(more, nearest)]])
-            return i, nearest
+                more = nearest(i, query, depth * int(others[i]))
+                found = np.concatenate([found, more[~np.isin(more, found)]])
+            return i, found
 
         return self._each("searching", rank, len(asked))
 
-    def _query(self, file: str) -> Query:
+    def _query(self, image: int, method: Method) -> Query:
+        if not self._posed:
+            return Query(method.checked(self._rows[image]))
         start = time.thread_time()
-        query = of_image(self.index.method, self.index.settings, file, self.request)
+        query = of_image(method, self.index.settings, self.files[image], self.request)
         self.signature_times.append(time.thread_time() - start)
         return query
-
-    def _nearest(self, image: int, query: Query, k: int) -> Numbers:
-        request = self.request.but(k=k, exclude=str(image))
-        return self.index.survey().nearest([query], request)[0][0]
 
     def _each[T](self, task: str, work: Callable[[int], T], count: int) -> Iterator[T]:
         jobs = (range(first, min(first + _JOB, count)) for first in range(0, count, _JOB))

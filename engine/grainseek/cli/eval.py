@@ -1,5 +1,6 @@
 """`eval`."""
 
+import shlex
 from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Annotated, Any
@@ -7,13 +8,15 @@ from typing import Annotated, Any
 import typer
 
 from grainseek import methods
-from grainseek.cli.arguments import Json, numbers
+from grainseek.cli.arguments import Csv, Json, numbers
 from grainseek.cli.options import with_search_options
-from grainseek.cli.output import announce_compiling, print_json, print_table, progress_bar, say
+from grainseek.cli.output import announce_compiling, print_table, progress_bar, records, safe, say
+from grainseek.errors import UsageError
 from grainseek.query.request import CHOOSING
 lazy from grainseek.analysis import evaluate as analysis
 lazy from grainseek.analysis.curves import check_plot, draw_curves
 lazy from grainseek.analysis.evaluate import Evaluation
+lazy from grainseek.analysis.rates import RATES
 
 _WIDEST_MATRIX = 50  # classes; beyond this the confusions are listed
 
@@ -33,6 +36,16 @@ def evaluate(
     ] = None,
     *,
     options: dict[str, Any],
+    learn: Annotated[
+        bool, typer.Option("--learn", help="Learn from three folds, and query with the fourth.")
+    ] = False,
+    by_folder: Annotated[
+        bool, typer.Option("--by-folder", help="Learn from those folds' classes too.")
+    ] = False,
+    group: Annotated[
+        str | None,
+        typer.Option(metavar="REGEX", help="Keep apart the images whose paths match alike."),
+    ] = None,
     per_class: Annotated[bool, typer.Option("--per-class", help="Show each class's rate.")] = False,
     confusion: Annotated[
         bool, typer.Option("--confusion", help="Show the nearest neighbor's confusion matrix.")
@@ -44,12 +57,14 @@ def evaluate(
     bands: Annotated[str | None, _as_for_index("R,G,B")] = None,
     crop: Annotated[str | None, _as_for_index("L,T,R,B")] = None,
     json: Json = False,
+    csv: Csv = False,
 ) -> None:
     """Measure how well methods find the other images of each image's class.
 
     \b
     grainseek eval labelled/
     grainseek eval labelled/ --method nwst,dtcwt --per-class --plot curves.png
+    grainseek eval tissue/ --learn --by-folder --group 'slide[0-9]+'
     """
 
     announce_compiling()
@@ -58,25 +73,32 @@ def evaluate(
         methods.method(name)
     if plot:
         check_plot(plot, folder)
+    if csv and per_class and confusion:
+        raise UsageError("a CSV file holds one table; give --per-class or --confusion, not both")
     results: list[Evaluation] = []
-    for name in names:
-        with progress_bar() as progress:
-            result = analysis.evaluate(
-                folder,
-                name,
-                long_curve=bool(plot),
-                range=numbers("--range", range, float),
-                bands=numbers("--bands", bands),
-                crop=numbers("--crop", crop),
-                progress=progress,
-                **options,
-            )
-        for problem in () if results else result.skipped:
-            say(f"Skipped {problem}")
-        results.append(result)
-        if json:
-            print_json({"method": name, **asdict(result)})
-    if not json:
+    with records(json, csv) as emit:
+        for name in names:
+            with progress_bar() as progress:
+                result = analysis.evaluate(
+                    folder,
+                    name,
+                    learn=learn,
+                    by_folder=by_folder,
+                    group=group,
+                    long_curve=bool(plot),
+                    range=numbers("--range", range, float),
+                    bands=numbers("--bands", bands),
+                    crop=numbers("--crop", crop),
+                    progress=progress,
+                    **options,
+                )
+            for problem in () if results else result.skipped:
+                say(f"Skipped {problem}")
+            results.append(result)
+            if emit:
+                for row in _csv_rows(result, per_class, confusion) if csv else [asdict(result)]:
+                    emit({"method": name, **row})
+    if not emit:
         _show_summary(results)
         if per_class:
             _show_classes(results)
@@ -86,16 +108,29 @@ def evaluate(
         draw_curves(plot, results)
 
 
+def _csv_rows(result: Evaluation, per_class: bool, confusion: bool) -> list[dict[str, Any]]:
+    if confusion:
+        cells = ((c.name, *cell) for c in result.per_class for cell in c.assigned.items())
+        return [dict(zip(("class", "nearest", "images"), cell, strict=True)) for cell in cells]
+    if per_class:
+        return [{k: v for k, v in vars(c).items() if k != "assigned"} for c in result.per_class]
+    return [{k: v for k, v in vars(result).items() if not isinstance(v, tuple | None)}]
+
+
 def _show_summary(results: Sequence[Evaluation]) -> None:
     first = results[0]
     flags = " ".join(_flag(name, value) for name, value in first.options.items() if _is_set(value))
-    print(f"{first.images:,} images in {first.classes:,} classes; options: {flags or 'none'}\n")
-    header = "method", "retrieval rate", "with query", "nearest neighbor", "ms/image", "ms/search"
-    rows = []
+    print(
+        f"{first.images:,} images in {first.classes:,} classes; options: {safe(flags) or 'none'}\n"
+    )
+    header = "method", "retrieval rate", "with query", "nearest neighbor", "balanced"
+    rows = [(*header, "ms/image", "ms/search")]
     for one in results:
-        rates = one.retrieval_rate, one.retrieval_rate_with_query, one.nearest_neighbor_accuracy
-        rows.append((one.method, *map(_figure, (*rates, one.signature_ms, one.search_ms))))
-    print_table([header, *rows], right=range(1, len(header)))
+        if one.before:
+            rows.append((one.method, *map(_figure, (*one.before.values(), None, None))))
+        figures = *(getattr(one, name) for name in RATES), one.signature_ms, one.search_ms
+        rows.append((one.method + ", learned" * bool(one.before), *map(_figure, figures)))
+    print_table(rows, right=range(1, len(rows[0])))
 
 
 def _is_set(value: Any) -> bool:
@@ -104,6 +139,8 @@ def _is_set(value: Any) -> bool:
 
 def _flag(name: str, value: Any) -> str:
     flag = f"--{name.replace('_', '-')}"
+    if isinstance(value, str):
+        return f"{flag} {shlex.quote(value)}"
     shown = value if isinstance(value, tuple) else [value]
     return flag if value is True else f"{flag} {','.join(f'{number:g}' for number in shown)}"
 

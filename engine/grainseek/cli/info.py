@@ -19,7 +19,9 @@ def info(index: IndexPath, json: Json = False, csv: Csv = False) -> None:
 
 
 def _row(name: str, value: object) -> tuple[str, object]:
-    if isinstance(value, int):
+    if isinstance(value, bool):
+        value = "yes" if value else "no"
+    elif isinstance(value, int):
         value = size_text(value) if name.endswith("_bytes") else f"{value:,}"
     elif isinstance(value, list):
         value = ",".join(map(str, value))

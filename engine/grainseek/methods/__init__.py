@@ -27,13 +27,15 @@ METHODS = {
 
 def build(name: str, weights: Weights | None = None) -> Method:
     """The method of that name, with the given weights in place of the package's."""
-    if name not in METHODS:
-        raise UsageError(f"there is no method {name!r}; choose from {', '.join(METHODS)}")
+    if not isinstance(name, str) or name not in METHODS:
+        raise UsageError(f"there is no method {name!r:.80}; choose from {', '.join(METHODS)}")
     built: Method = import_module(f"{__name__}.{METHODS[name][0]}").build(name, weights)
     return built
 
 
-@cache
 def method(name: str = DEFAULT) -> Method:
     """The method of that name: `method("nwst").signatures(images)`."""
-    return build(name)
+    return _stock(name) if isinstance(name, str) else build(name)
+
+
+_stock = cache(build)

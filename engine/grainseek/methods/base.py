@@ -84,7 +84,7 @@ class Method:
 
     def signatures(self, images: Iterable[ImageInput]) -> Floats:
         """One float32 row an image: a path, bytes, a PIL image or an array."""
-        if isinstance(images, str | bytes):
+        if isinstance(images, str | bytes) or not np.iterable(images):
             raise UsageError("signatures() takes a list of images; put the image in one")
         return self.describe(self.prepare(image) for image in images)
 

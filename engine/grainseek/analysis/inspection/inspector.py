@@ -150,7 +150,9 @@ class Inspector:
         (strangeness, nearest, boxes), bank = seen[leading], self._banks[leading]
         worst = int(strangeness.argmax())
         like = Place(self.good[bank.owners[nearest[worst]]].key, _box(bank.boxes[nearest[worst]]))
-        return Finding(part.key, distance, _box(boxes[worst]), distance > threshold, threshold, like)
+        return Finding(
+            part.key, distance, _box(boxes[worst]), distance > threshold, threshold, like
+        )
 
     def field(self, image: ImageInput, side: int = 1024) -> Floats:
         """At each pixel, the distance of the tiles there, for at most `side` pixels a side."""

@@ -36,7 +36,9 @@ class ByPixels:
 
     @classmethod
     def suiting(cls, good: Batch) -> Self:
-        reading, level = (good.settings.reading, good.settings.level) if good.settings else (AS_IS, 0)
+        reading, level = (
+            (good.settings.reading, good.settings.level) if good.settings else (AS_IS, 0)
+        )
         sizes = []
         for part in good.parts[:: max(1, len(good.parts) // _MEASURED)]:
             with suppress(ImageError):  # told when it is read

@@ -25,7 +25,9 @@ _ALL = Filter.of(None, None)
 
 
 def warned(error: GrainseekError) -> None:
-    warn(f"not inspected: {error}", skip_file_prefixes=(os.path.dirname(os.path.dirname(__file__)),))
+    warn(
+        f"not inspected: {error}", skip_file_prefixes=(os.path.dirname(os.path.dirname(__file__)),)
+    )
 
 
 @dataclass(frozen=True, eq=False)
