@@ -14,6 +14,7 @@ import sys
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import count
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -47,6 +48,7 @@ class File:
     """Shared with its copies and links."""
     label: int | None = None
     linked: bool = False
+    left: Path | None = None
 
 
 @dataclass
@@ -103,8 +105,17 @@ class Desk:
         os.utime(path, (mtime, mtime))
 
     def missing(self, file):
-        """Whether a copy of this file could be taken for one that left."""
-        return any(other.content == file.content for other in [*self.away.values(), *self.deleted])
+        """The files that left, for which this one could be taken."""
+        return [one for one in [*self.away.values(), *self.deleted] if one.content == file.content]
+
+    def moved(self, file, old, new):
+        self.files[new] = file
+        self.touch(file, old, new)
+        self.doubt_at(new, file)
+
+    def doubt_at(self, path, file):
+        if any(one.left == path for one in self.missing(file)):
+            self.round.unsure.add(file.family)
 
     # What people do
 
@@ -143,14 +154,12 @@ class Desk:
     def move(self):
         old, new = self.some(), self.free()
         self.random.choice([os.rename, across_drives])(old, new)
-        self.files[new] = self.files.pop(old)
-        self.touch(self.files[new], old, new)
+        self.moved(self.files.pop(old), old, new)
 
     def move_and_reuse_the_name(self):
         old, new, number = self.some(), self.free(), next(self.numbers)
         old.rename(new)
-        self.files[new] = self.files[old]
-        self.touch(self.files[new], old, new)
+        self.moved(self.files[old], old, new)
         self.write(old, number)
         self.files[old] = File(number, self.files[new].family)
 
@@ -159,8 +168,9 @@ class Desk:
         one.rename(self.folder / "draft")
         other.rename(one)
         (self.folder / "draft").rename(other)
-        self.touch(self.files[one], one)
-        self.touch(self.files[other], other)
+        for path, new in ((one, other), (other, one)):
+            self.touch(self.files[path], path)
+            self.doubt_at(new, self.files[path])
         self.files[one], self.files[other] = self.files[other], self.files[one]
 
     def take_away(self):
@@ -168,6 +178,7 @@ class Desk:
         self.random.choice([os.rename, across_drives])(path, place)
         self.away[place] = self.files.pop(path)
         self.touch(self.away[place], path)
+        self.away[place].left = path
 
     def bring_back(self):
         place, path = self.random.choice(sorted(self.away)), self.free()
@@ -181,14 +192,14 @@ class Desk:
         (path := self.some()).unlink()
         self.deleted.append(self.files.pop(path))
         self.touch(self.deleted[-1], path)
+        self.deleted[-1].left = path
 
     def move_a_folder(self):
         old, new = (root / "sub" for root in self.random.sample(self.roots, 2))
         if old.exists() and not any(path.parent == new for path in self.files):
             old.replace(new)
             for path in [path for path in self.files if path.parent == old]:
-                self.files[new / path.name] = self.files.pop(path)
-                self.touch(self.files[new / path.name], path, new / path.name)
+                self.moved(self.files.pop(path), path, new / path.name)
 
     def move_a_root_and_leave_a_link(self):
         self.sync()

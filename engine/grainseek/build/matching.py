@@ -9,6 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -125,10 +126,7 @@ class _Pairing:
         self._take_at_places(self.lost, lambda old, new: old.file.content == contents.get(new.path))
 
     def take_renamed(self, contents: dict[str, int]) -> None:
-        """Of hard links to one file, one that has just left goes before one that left earlier."""
-        for earlier in (False, True):
-            some = [lost for lost in self.lost if bool(lost.shelved) == earlier]
-            self._take(some, contents, lambda file: (file.inode, file.mtime_ns))
+        self._take(self.lost, contents, lambda file: (file.inode, file.mtime_ns))
 
     def take_edits(self, missed: set[Lost]) -> None:
         stayed = [lost for lost in self.lost if lost in missed or lost.place != lost.key]
@@ -183,19 +181,23 @@ class _Pairing:
         contents: dict[str, int],
         mark: Callable[[File | ImageFile], Hashable],
     ) -> None:
-        """Pair by bytes and a mark. Among equals, those whose paths end alike go together."""
-        for parts in (0, 4, 3, 2, 1, None):
+        """Pair by bytes and a mark.
 
-            def ending(path: str, parts: int | None = parts) -> str:
-                return "" if parts is None else os.sep.join(path.split(os.sep)[-parts:])
-
-            waiting = defaultdict(list)
-            for old in sorted(lost, key=lambda old: (old.described, not old.shelved, -old.first)):
-                waiting[old.file.content, mark(old.file), ending(old.key)].append(old)
+        Among equals, the one that had the very path goes first, then those that have only just
+        left, and of these the ones whose paths end most alike.
+        """
+        present = {*contents.values()}
+        lost = [old for old in lost if old.file.content in present]
+        lost.sort(key=lambda old: (old.described, not old.shelved, -old.first))
+        for earlier_too, parts in [(True, 0), *product((False, True), (4, 3, 2, 1, None))]:
+            waiting: dict[Hashable, list[Lost]] = defaultdict(list)
+            for old in lost:
+                if earlier_too or not old.shelved:
+                    waiting[old.file.content, mark(old.file), _ending(old.key, parts)].append(old)
             moves = [
                 Move(alike.pop(), new)
-                for path, new in (self.files.items() if lost else ())
-                if (alike := waiting.get((contents.get(path, -1), mark(new), ending(path))))
+                for path, new in (self.files.items() if waiting else ())
+                if (alike := waiting.get((contents.get(path), mark(new), _ending(path, parts))))
             ]
             lost = self._accept(moves, lost)
 
@@ -216,6 +218,11 @@ class _Pairing:
         for move in moves:
             del self.files[move.new.path]
         return [lost for lost in among if lost not in paired]
+
+
+def _ending(path: str, parts: int | None) -> str:
+    """The last parts of a path; 0 stands for all."""
+    return "" if parts is None else os.sep.join(path.split(os.sep)[-parts:])
 
 
 def _hashed(files: list[ImageFile], workers: int | None, progress: Progress) -> dict[str, int]:
