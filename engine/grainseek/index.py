@@ -74,6 +74,7 @@ class Index(Searchable):
         stride: int | None = None,
         whole: bool = False,
         level: int = 0,
+        pixel_size: float | str | None = None,
         range: tuple[float, float] | None = None,
         bands: tuple[int, ...] | None = None,
         crop: tuple[int, int, int, int] | None = None,
@@ -85,7 +86,7 @@ class Index(Searchable):
         """
         if not isinstance(method, Method):
             method = methods.method(checks.text("method", method))
-        reading = Reading(range, bands, crop)
+        reading = Reading(range, bands, crop, pixel_size)  # type: ignore[arg-type]
         settings = Settings(method.name, reading, tile, stride, level, recall, whole)
         return cls(create(checked_path("path", path), settings, method))
 
@@ -201,6 +202,7 @@ class Index(Searchable):
         when_absent: WhenAbsent = "remove" if checks.flag("prune", prune) else "keep"
         with self.store.locked():
             outdated = self.method.version < methods.method(self.method.name).version
+            outdated &= "images_when_learned" not in self.store.generation.header.settings
             if outdated or self.store.generation.format < FORMAT:
                 self.compact(reweigh=outdated, progress=progress)
             own = self.store, self.method, self.settings

@@ -49,6 +49,8 @@ class Settings:
                 raise UsageError(f"{name} {value!r}: give {_WANTED[plain]}")
         if self.tile is None and (self.stride is not None or self.level or self.whole):
             raise UsageError("a stride, a level or `whole` needs a tile size")
+        if self.reading.pixel_size and (self.tile is None or self.level):
+            raise UsageError("a pixel size needs a tile size, and takes the place of a level")
         if self.tile is not None and self.tile < MIN_SIDE:
             raise UsageError(f"tile {self.tile}: give at least {MIN_SIDE} pixels")
         if self.stride is not None and self.stride < 1:

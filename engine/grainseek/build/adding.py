@@ -7,6 +7,7 @@ from functools import partial
 from grainseek.build.commits import Commits
 from grainseek.build.extract import Batch, batches, extract
 from grainseek.build.large import add_large, resumable
+from grainseek.build.paths import key_of
 from grainseek.build.report import Report
 from grainseek.build.walk import ImageFile
 from grainseek.errors import ImageError
@@ -14,10 +15,12 @@ from grainseek.methods.base import Method
 from grainseek.runtime.progress import Progress
 from grainseek.runtime.threads import cores, in_order
 from grainseek.settings import Settings
+from grainseek_store.records import key_bytes
 from grainseek_store.store import Store
 lazy from grainseek.build.cluster import on_cluster
 
 _BATCH, _TILED_BATCH, _CLUSTER_FACTOR = 64, 8, 8  # files
+_FACTOR = "factor:"  # notes of a file that the index's level shrinks so many times
 
 
 def add_files(
@@ -62,6 +65,18 @@ def add_files(
             later += batch.large
             progress("Indexing", done := done + len(batch), len(rest) - len(later))
         add_each(later)
+    if report.factors:
+        _recall_factors(store, report)
+
+
+def _recall_factors(store: Store, report: Report) -> None:
+    """Add those of the files that earlier syncs brought, so that a difference always shows."""
+    with store.generation.snapshot() as snapshot, store.write() as writer:
+        for name, path in snapshot.notes(_FACTOR):
+            if snapshot.find(key := key_of(path)):
+                report.factors.setdefault(name.removeprefix(_FACTOR), key)
+        for factor, key in report.factors.items():
+            writer.put_note(_FACTOR + factor, key_bytes(key))
 
 
 def _closable(results: Iterator[Batch]) -> Generator[Batch]:

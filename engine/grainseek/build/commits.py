@@ -41,8 +41,7 @@ class Commits:
         self._bytes, self._since = 0, time.monotonic()
         for batch in waiting:
             report.skipped |= batch.unreadable | batch.undecodable
-            report.blank_tiles += batch.blank_tiles
-            report.shrunk += batch.shrunk
+            report.take_observations(batch.seen)
         if not any(batch.files or batch.undecodable or batch.drawings for batch in waiting):
             return
         with self._store.write() as writer:

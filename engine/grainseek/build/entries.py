@@ -25,9 +25,9 @@ def gather(
     """Rows with the same key become one image, with the metadata of all of them."""
     names = checks.texts("key", keys)
     places = None if boxes is None else _checked_boxes(boxes)
-    if isinstance(meta, Mapping | str) or not isinstance(meta, Iterable | None):
+    if isinstance(meta, Mapping):
         raise UsageError("give one dict of metadata a key, in a list")
-    meta = None if meta is None else [*meta]
+    meta = None if meta is None else [*checks.several(meta)]
     for what, given in (("signatures", signatures), ("metadata", meta), ("boxes", places)):
         if given is not None and len(given) != len(names):
             raise UsageError(f"{len(names)} keys came with {len(given)} rows of {what}")

@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
 from grainseek.build.paths import on_disk
+from grainseek.build.report import Report
 from grainseek.build.walk import ImageFile, cause_of
 from grainseek.errors import ImageError
-from grainseek.images import Picture, open_plane, read, surface
-from grainseek.images.decoding.quick import OPEN_FLAGS
+from grainseek.images import Picture, Plane, open_plane, read, surface
+from grainseek.images.decoding.formats import OPEN_FLAGS
 from grainseek.images.drawings import is_drawing
 from grainseek.methods.base import Method
 from grainseek.runtime.arrays import Floats
@@ -42,8 +43,8 @@ class Batch:
     """Files left to be done block by block, on every core."""
     drawings: list[ImageFile] = field(default_factory=list)
     """Pictures that Grainseek drew, which are never indexed."""
-    blank_tiles: int = 0
-    shrunk: int = 0
+    seen: Report = field(default_factory=Report)
+    """What reading them has shown."""
 
     def __len__(self) -> int:
         return len(self.files) + len(self.undecodable) + len(self.unreadable) + len(self.drawings)
@@ -94,7 +95,8 @@ def extract(
                 batch.refuse(file.path, error)
                 continue
             batch.files.append((file.path, 1, file.facts(content)))
-            batch.shrunk += picture.box[2] >= HEAVILY * picture.width
+            batch.seen.observe(file.path, picture)
+            batch.seen.shrunk += picture.box[2] >= HEAVILY * picture.width
             yield surface(picture)
 
     batch.signatures.append(method.describe(pictures()))
@@ -113,7 +115,8 @@ def _tiled(method: Method, settings: Settings, files: Sequence[ImageFile], alone
                     batch.large.append(file)
                     continue
                 tiles = describe_plane(method, settings, plane, workers=1)
-            batch.blank_tiles += tiles.blank
+                observe_plane(batch.seen, settings, file.path, plane)
+            batch.seen.blank_tiles += tiles.blank
             if not len(tiles.boxes):
                 raise all_blank(path)
             tiles = Tiles.join([whole_of(method, settings, path), tiles])
@@ -125,6 +128,12 @@ def _tiled(method: Method, settings: Settings, files: Sequence[ImageFile], alone
         batch.signatures.append(tiles.signatures)
         batch.boxes.append(tiles.boxes)
     return batch
+
+
+def observe_plane(report: Report, settings: Settings, path: str, plane: Plane) -> None:
+    report.observe(path, plane)
+    if settings.level:
+        report.observe_factor(path, plane.factor)
 
 
 def _small_file(path: str, size: int) -> bytes | None:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from grainseek.build import commits
+from grainseek.build.extract import observe_plane
 from grainseek.build.paths import on_disk
 from grainseek.build.report import Report
 from grainseek.build.walk import ImageFile
@@ -47,7 +48,7 @@ def add_large(
         record, file = None, found.facts(content_of(path))
     whole = [] if record else [whole_of(method, settings, path)]
     with open_plane(path, settings.reading, settings.level) as plane:
-        blocks = blocks_of(method, settings, plane.width, plane.height)
+        blocks = blocks_of(method, settings, plane.width, plane.height, plane.written())
         done, since = file.resume, time.monotonic()
         waiting: list[Tiles] = []
         for part in in_order(partial(describe_block, method, plane), blocks[done:], workers):
@@ -67,6 +68,7 @@ def add_large(
                         writer.add([entry], tiles.signatures, tiles.boxes)
                         record = writer.find(found.path)
             progress(f"Tiling {found.path[-40:]}", done, len(blocks))
+        observe_plane(report, settings, found.path, plane)
     if record is None:
         raise all_blank(path)
     commits.count(report, earlier, file)

@@ -10,6 +10,7 @@ from grainseek.build.merge import check_alike
 from grainseek.build.paths import checked_path, checked_paths, key_of, real
 from grainseek.build.roots import roots_of
 from grainseek.errors import UsageError
+from grainseek.images import format_length
 from grainseek.methods.base import Method
 from grainseek.settings import Settings, header_for
 from grainseek.tiling.tiles import stride_of
@@ -52,14 +53,27 @@ def open_or_create(path: str, folders: Sequence[str], given: Mapping[str, Any]) 
     store = Store(path, writable=True)
     stored = Settings.from_dict(store.generation.header.settings).to_dict()
     for name, value in given.items():
-        wanted = Settings.from_dict({**stored, "tile": stored["tile"] or 256, name: value})
-        if name == "stride":
-            wanted = _aligned(wanted, methods.method(wanted.method))
-        if wanted.to_dict()[name] != stored[name]:
-            shown = ",".join(map(str, v)) if isinstance(v := stored[name], list) else v
-            built = (
-                f"without --{name}" if shown is None or shown is False else f"with --{name} {shown}"
-            )
+        if _as_stored(stored, name, value) != stored[name]:
             way = "use `grainseek compact --recall`" if name == "recall" else "build a new index"
+            built = _as_option(name, stored[name])
             raise UsageError(f"{path}: built {built}. Leave the option out, or {way}.")
     return store
+
+
+def _as_stored(stored: Mapping[str, Any], name: str, value: object) -> object:
+    """One setting, as an index that could take it would hold it."""
+    wanted = Settings.from_dict(
+        {"method": stored["method"], "tile": stored["tile"] or 256, name: value}
+    )
+    if name == "stride":
+        wanted = _aligned(wanted, methods.method(wanted.method))
+    return wanted.to_dict()[name]
+
+
+def _as_option(name: str, value: Any) -> str:
+    option = "--" + name.replace("_", "-")
+    if value is None or isinstance(value, bool):
+        return f"with {option}" if value else f"without {option}"
+    if name == "pixel_size":
+        return f"with {option} {format_length(value)}"
+    return f"with {option} {','.join(map(str, value)) if isinstance(value, list) else value}"

@@ -23,8 +23,7 @@ def checked_paths(name: str, values: Iterable[Any]) -> list[str]:
     """Each value is a path, or several. An empty list is refused, lest it be taken for "all"."""
     paths = []
     for value in values:
-        several = isinstance(value, Iterable) and not isinstance(value, str | bytes)
-        if not (some := [checked_path(name, one) for one in (value if several else [value])]):
+        if not (some := [checked_path(name, one) for one in checks.several(value)]):
             raise UsageError(f"the list is empty; give at least one {name}")
         paths += some
     return paths

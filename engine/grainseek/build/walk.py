@@ -8,19 +8,20 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from grainseek.build.paths import UTF_8, is_within, key_of, on_disk, real
-from grainseek.errors import ImageError
-from grainseek.images.picture import SUFFIXES
+from grainseek.images import SUFFIXES, UNSUPPORTED, is_image
 from grainseek_store.layout import POINTER, WRITE_LOCK
 from grainseek_store.records import File
-lazy from grainseek.images import size
 
 _NEVER_IMAGES = {
     *("@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found", "__MACOSX"),
     *("#recycle", "@Recycle", "#snapshot", "@Recently-Snapshot", "~snapshot", "@sharesnap"),
     *("Network Trash Folder", "@__thumb", "$Recycle.Bin", "RECYCLER"),
 }
-_VAGUE = {"", ".bin", ".dat", ".img"}  # files with these extensions are judged by their header
-
+# Some folders have one of these beside each image, and opening them all would double a sync's time.
+_SIDECARS = {".txt", ".json", ".xml", ".xmp", ".csv", ".yaml", ".npy", ".aae", ".tfw", ".prj"}
+_NOT_OPENED = {*_SIDECARS, *UNSUPPORTED}
+# An editor that renames a file to one of these does not mean its metadata to go along.
+_BACKUPS = ("~", ".bak", ".orig", "_original", ".tmp", ".part", ".crdownload")
 
 type Listed = tuple[str, int, int, int, int]
 
@@ -46,12 +47,10 @@ def cause_of(error: OSError) -> str:
     return (error.strerror or str(error)).lower()
 
 
-def _is_image(path: str) -> bool:
-
-    try:
-        return os.path.isfile(path) and bool(size(path))
-    except ImageError:
-        return False
+def _holds_image(name: str, suffix: str, path: str) -> bool:
+    """For a file without an image's extension. Its header decides, unless its name does."""
+    passing = name[0] == "." or name.endswith(_BACKUPS)
+    return not (passing or suffix in _NOT_OPENED) and is_image(on_disk(path))
 
 
 class Walk:
@@ -113,7 +112,7 @@ class Walk:
                 if entry.is_dir():
                     if name[0] != "." and name not in _NEVER_IMAGES:
                         inner.append((path, entry.is_symlink()))
-                elif suffix not in SUFFIXES and not (suffix in _VAGUE and _is_image(on_disk(path))):
+                elif suffix not in SUFFIXES and not _holds_image(name, suffix, path):
                     self.ignored[suffix] += name[0] != "."
                 elif name[:2] != "._":
                     status = entry.stat()

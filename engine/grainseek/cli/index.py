@@ -16,7 +16,9 @@ def _option(metavar: str, text: str) -> Any:
     return typer.Option(metavar=metavar, help=text)
 
 
-Level = Annotated[int | None, _option("N", "The pyramid level to tile; 0 is full size.")]
+Level = Annotated[
+    int | None, _option("N", "The pyramid level to tile, or halvings; 0 is full size.")
+]
 Range = Annotated[str | None, _option("BLACK,WHITE", "Of 16-bit and float files.")]
 Bands = Annotated[str | None, _option("R,G,B", "One band or three, from 1.")]
 Crop = Annotated[str | None, _option("L,T,R,B", "Pixels to cut from each side.")]
@@ -35,6 +37,9 @@ def index(
         bool, typer.Option("--whole", help="Beside its tiles, index each image as a whole.")
     ] = False,
     level: Level = None,
+    pixel_size: Annotated[
+        str | None, _option("SIZE", "Tile every file at one scale, such as 0.5um or 30m.")
+    ] = None,
     range: Range = None,
     bands: Bands = None,
     crop: Crop = None,
@@ -67,6 +72,7 @@ def index(
         "stride": stride,
         "whole": whole or None,
         "level": level,
+        "pixel_size": pixel_size,
         "range": numbers("--range", range, float),
         "bands": numbers("--bands", bands),
         "crop": numbers("--crop", crop),
@@ -85,6 +91,6 @@ def index(
             say(f"Stopped with {counted(len(opened), 'image')} stored. Run it again to go on.")
             raise typer.Exit(130) from None
         say_problems(report)
-        say_summary(report, len(opened))
+        say_summary(report, len(opened), bool(opened.settings.reading.pixel_size))
         if json:
             print_json({"images": len(opened), **asdict(report)})

@@ -1,8 +1,10 @@
 """Overlapping tiles. A block of them is transformed once, and each is fitted on its own window."""
 
 import math
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +18,7 @@ from grainseek.methods.base import Method
 from grainseek.runtime.arrays import Floats
 from grainseek.runtime.threads import in_order
 from grainseek.settings import Settings
+from grainseek.tiling.sides import Side
 from grainseek.tiling.windows import fit_windows
 from grainseek_jit import kernel
 
@@ -45,6 +48,10 @@ class Tiles:
     blank: int
 
     @classmethod
+    def none(cls, method: Method) -> Tiles:
+        return cls(np.empty((0, method.width), np.float32), np.empty((0, 4), np.int64), 0)
+
+    @classmethod
     def join(cls, parts: list[Tiles]) -> Tiles:
         signatures = np.concatenate([part.signatures for part in parts])
         boxes = np.concatenate([part.boxes for part in parts])
@@ -64,20 +71,22 @@ def stride_of(method: Method, tile: int, stride: int | None) -> int:
     return max(grid, (stride or tile // 2) // grid * grid)
 
 
-def blocks_of(method: Method, settings: Settings, width: int, height: int) -> list[Block]:
-    """Row by row. A last tile on each side is pushed in, as near the edge as the grid allows."""
+def blocks_of(
+    method: Method, settings: Settings, width: int, height: int, written: Array | None = None
+) -> list[Block]:
+    """Row by row. Given a sparse file's `written` boxes, only the tiles around those."""
     assert settings.tile
     tile, grid = settings.tile, grid_of(method)
     stride = stride_of(method, tile, settings.stride)
     most = min(max(3 if stride < tile else 1, (_BLOCK - tile) // stride + 1), 64)
-
-    def runs(length: int) -> list[tuple[int, ...]]:
-        last = max(0, length - tile) // grid * grid
-        origins = np.array([*range(0, last, stride), last])
-        return [tuple(run.tolist()) for run in np.array_split(origins, -(-len(origins) // most))]
-
-    across, size = runs(width), (min(tile, width), min(tile, height))
-    return [Block(xs, ys, *size) for ys in runs(height) for xs in across]
+    across, down = (Side(length, tile, stride, grid, most) for length in (width, height))
+    found: dict[tuple[int, int], tuple[set[int], set[int]]] = defaultdict(lambda: (set(), set()))
+    for x, y, w, h in [(0, 0, width, height)] if written is None else written.tolist():
+        for (row, ys), (column, xs) in product(down.runs(y, h), across.runs(x, w)):
+            found[row, column][0].update(xs)
+            found[row, column][1].update(ys)
+    size = min(tile, width), min(tile, height)
+    return [Block((*sorted(xs),), (*sorted(ys),), *size) for _, (xs, ys) in sorted(found.items())]
 
 
 def describe_block(method: Method, plane: Plane, block: Block) -> Tiles:
@@ -140,15 +149,16 @@ def _varies(pixels: Array, enough: float) -> bool:
 
 
 def describe_plane(method: Method, settings: Settings, plane: Plane, workers: int | None) -> Tiles:
-    blocks = blocks_of(method, settings, plane.width, plane.height)
+    blocks = blocks_of(method, settings, plane.width, plane.height, plane.written())
     workers = 1 if len(blocks) == 1 else workers
-    return Tiles.join([*in_order(lambda b: describe_block(method, plane, b), blocks, workers)])
+    parts = in_order(lambda block: describe_block(method, plane, block), blocks, workers)
+    return Tiles.join([Tiles.none(method), *parts])
 
 
 def whole_of(method: Method, settings: Settings, image: ImageInput) -> Tiles:
     """The row that goes before an image's tiles, with a box of zeros, if the index has such."""
     if not settings.whole:
-        return Tiles(np.empty((0, method.width), np.float32), np.empty((0, 4), np.int64), 0)
+        return Tiles.none(method)
     signature = method.describe([method.prepare(image, settings.reading)])
     return Tiles(signature, np.zeros((1, 4), np.int64), 0)
 
