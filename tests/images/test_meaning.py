@@ -1,5 +1,7 @@
 """What samples mean: color profiles, transparency, masks and deep data."""
 
+from functools import partial
+
 import imagecodecs
 import numpy as np
 import pytest
@@ -7,7 +9,7 @@ import rasterio
 from PIL import Image, ImageDraw
 
 from grainseek.images import appearance, digest, facts, open_plane, read
-from image_files import by_gdal, heic, psd, saved, tiff
+from image_files import by_gdal, exr, heic, psd, saved, tiff
 
 # From linear sRGB, as published in CSS Color 4, and each space's primaries, white and gamma.
 SPACES = {
@@ -139,6 +141,7 @@ def test_lerc_with_a_mask_for_each_band(rgb, tmp_path):
         ("-3.40282e+038", np.finfo("f4").min),
         ("-1.7976931348623157e+308", -np.inf),
         ("-9999,5", -9999.5),
+        ("", np.finfo("f4").min),
     ],
 )
 def test_spellings_of_no_data(text, value, gray):
@@ -217,7 +220,14 @@ def test_facts(rgb, gray):
 def test_a_digest_covers_every_bit_of_every_band(rgb):
     deep = rgb.astype("u2") * 200
     assert digest(imagecodecs.png_encode(deep)) == digest(tiff(deep, byteorder=">", tile=(32, 32)))
-    bands = np.dstack([deep, deep])
-    before = digest(tiff(bands, planarconfig="contig"))
-    bands[-1, -1, -1] += 1
-    assert digest(tiff(bands, planarconfig="contig")) != before
+    for count, encode in (
+        (6, partial(tiff, photometric="minisblack", planarconfig="contig")),
+        (4, partial(tiff, photometric="separated")),
+        (5, partial(imagecodecs.jpeg2k_encode, planar=False)),
+        (5, partial(psd, mode=4)),
+        (4, lambda bands: exr(dict(zip("RGBZ", bands.T.astype("f4"), strict=True)))),
+    ):
+        bands = np.dstack([deep, deep])[:32, :32, :count].copy()
+        before = digest(encode(bands))
+        bands[-1, -1, -1] += 1
+        assert digest(encode(bands)) != before

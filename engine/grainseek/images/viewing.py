@@ -79,15 +79,28 @@ class Viewer:
         scale = max(size[0] / box[2], size[1] / box[3])
         plane = self._planes[level_for(self._raster, scale / _SOFTEST)]
         width, height = plane.width, plane.height
-        shrink = math.sqrt(_OVERVIEW / (width * height))
-        if shrink < 0.5 and scale * plane.factor <= shrink:
+        factor = math.ceil(math.sqrt(width * height / _OVERVIEW))
+        costly = factor > 2 and plane is self._planes[-1] and plane.written() is None
+        if costly and scale * plane.factor * factor <= _SOFTEST:
             with self._lock:
-                if self._overview is None:
-                    small = math.ceil(width * shrink), math.ceil(height * shrink)
-                    self._overview = plane.resized((0, 0, width, height), small)
-            part = _scaled(box, self.size, (self._overview.width, self._overview.height))
-            return _on_white(resize_part(self._overview.cut, part, size))
+                overview = self._overview = self._overview or _reduced(plane, factor)
+            part = _scaled(box, self.size, (overview.width, overview.height))
+            return _on_white(resize_part(overview.cut, part, size))
         return _on_white(plane.resized(_scaled(box, self.size, (width, height)), size))
+
+
+def _reduced(plane: Plane, factor: int) -> Picture:
+    """A whole plane, made smaller one band of rows at a time."""
+    width, height = -(-plane.width // factor), -(-plane.height // factor)
+    rows = max(1, _OVERVIEW // (plane.width * factor))
+    pixels, valid = [], []
+    for top in range(0, height, rows):
+        band = (0, top, width, min(rows, height - top))
+        box = _scaled(band, (width, height), (plane.width, plane.height))
+        picture = plane.resized(box, band[2:])
+        pixels.append(picture.rounded())
+        valid.append(np.broadcast_to(picture.valid is None or picture.valid, pixels[-1].shape[:2]))
+    return Picture(np.vstack(pixels), mask_or_none(np.vstack(valid)), True, (0, 0, width, height))
 
 
 @dataclass(frozen=True, eq=False)

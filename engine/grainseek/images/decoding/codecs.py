@@ -14,6 +14,7 @@ lazy import pillow_heif
 
 from grainseek.images.decoding import colors, formats, headers
 from grainseek.images.decoding.raster import (
+    EVERY_BAND,
     Bands,
     Coding,
     Raster,
@@ -153,7 +154,7 @@ class Jpeg2000(Whole):
 
     def _decode(self, level: int) -> Samples:
         values = imagecodecs.jpeg2k_decode(self._data, planar=False, skipres=level)
-        if self._inks:
+        if self._inks and self._bands != EVERY_BAND:
             values = colors.cmyk_to_rgb(values, self.coding.profile)
         elif np.atleast_3d(values).shape[2] == self.coding.bands:  # or else a palette was applied
             values = widened(values, self.coding.bits)

@@ -9,6 +9,7 @@ import numpy as np
 
 from grainseek.images.decoding import colors
 from grainseek.images.decoding.raster import (
+    EVERY_BAND,
     Bands,
     Coding,
     Raster,
@@ -52,13 +53,14 @@ def _opened(data: bytes, bands: Bands) -> Raster:
     profile = resources.get(_PROFILE)
 
     def decode() -> Samples:
-        planes = _planes(
-            data, start, version, (stored, height, -(-width * bits // 8)), count + alpha
-        )
+        wanted = stored if bands == EVERY_BAND else count + alpha
+        planes = _planes(data, start, version, (stored, height, -(-width * bits // 8)), wanted)
         values = planes.view(_TYPES[bits]).transpose(1, 2, 0)
         values = values.astype(values.dtype.newbyteorder("="), order="C")
         if bits == 1:
             values = np.unpackbits(values, axis=1, count=width) == 0
+        if bands == EVERY_BAND and mode != _INDEXED:
+            return to_samples(values, count if alpha else None, bands, None)
         opacity, values = values[..., count] if alpha else None, values[..., :count]
         if mode == _INDEXED:
             values = np.frombuffer(palette, np.uint8).reshape(3, 256).T[values[..., 0]]

@@ -13,8 +13,9 @@ from grainseek.images.picture import MAX_PIXELS, Array, Box, Mask
 
 type Bands = tuple[int, ...] | None
 
-EVERY_BAND: Bands = ()
+EVERY_BAND: Bands = ()  # and inks or Lab as they are stored
 SMALL = 2_000_000  # pixels; larger JPEGs gain more from decoding at a reduced size
+_NO_NUMBER = np.float32(3.4e38)  # the end of float32 stands for no data, declared or not
 
 
 class Unreadable(Exception):
@@ -159,7 +160,7 @@ def to_samples(values: Array, alpha: int | None, bands: Bands, valid: Mask | Non
     if values.dtype.kind == "b":
         values = (values.view(np.uint8) != 0) * np.uint8(255)
     elif values.dtype.kind == "f":
-        finite = np.isfinite(values)
+        finite = np.abs(values) < _NO_NUMBER
         if not finite.all():
             valid = both(valid, np.asarray(finite.all(axis=2)))
     elif values.dtype.kind not in "ui":

@@ -180,7 +180,8 @@ class Tiff(Raster):
 
     def samples(self, level: int, box: Box) -> Samples:
         key, alpha, bands = self._key, self._alpha, self._bands
-        if key.photometric in _INKS:
+        as_stored = bands == EVERY_BAND and key.photometric not in (_PALETTE, _WHITE_IS_ZERO)
+        if key.photometric in _INKS and not as_stored:
             wanted = list(range(min(_INKS[key.photometric], key.samplesperpixel)))
         else:
             wanted, alpha = pick_bands(len(self._levels[level]) * key.samplesperpixel, alpha, bands)
@@ -196,7 +197,9 @@ class Tiff(Raster):
         full = 2**self.coding.bits - 1 if values.dtype.kind == "u" else 1
         if opacity is not None and _PREMULTIPLIED in key.extrasamples and values.dtype.kind in "uf":
             values = unmultiplied(values, opacity, full)
-        samples = to_samples(self._brightness(values, full), None, bands, valid)
+        samples = to_samples(
+            values if as_stored else self._brightness(values, full), None, bands, valid
+        )
         return replace(samples, alpha=opacity)
 
     def _brightness(self, values: Array, full: int) -> Array:
