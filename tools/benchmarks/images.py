@@ -20,7 +20,7 @@ import numpy as np
 import tifffile
 from PIL import Image
 
-from grainseek.images import SUFFIXES, open_plane, read, surface, warp
+from grainseek.images import SUFFIXES, Viewer, open_plane, read, surface, warp
 
 AREA = 256 * 256
 
@@ -143,6 +143,11 @@ def huge(data, scratch):
         boxes = [(x, y, 2000, 2000) for y in range(0, 20_000, 2000) for x in range(0, 20_000, 2000)]
         each = best(lambda box: plane.read(*box), boxes, threads=2, repeats=1)
     print(f"every pixel, two threads: {each * len(boxes) / 1e6:.1f} s")
+    with Viewer(path) as viewer:
+        for side in (20_000, 8000, 2000):
+            draw = partial(viewer.render, size=(2000, 1000))
+            first, again = (best(draw, [(0, 0, side, side // 2)], repeats=1) for _ in range(2))
+            print(f"{side} px across a screen: {first / 1e3:.0f} ms, then {again / 1e3:.0f} ms")
     print(f"peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:.0f} MB")
 
 
