@@ -34,7 +34,9 @@ def test_moments_equal_numpys_far_from_zero(d, count):
 def test_log_covariance_equals_scipys_even_when_singular():
     covariance = np.cov(np.random.default_rng(0).normal(size=(6, 4)))
     expected = linalg.logm(covariance + 0.01 * np.eye(6))[np.triu_indices(6)]
-    np.testing.assert_allclose(normal.log_covariance(covariance[None], 0.01)[0], expected, atol=3e-4)
+    np.testing.assert_allclose(
+        normal.log_covariance(covariance[None], 0.01)[0], expected, atol=3e-4
+    )
 
 
 def test_whitened_distance_is_the_integrated_kld_and_embeds_exactly():

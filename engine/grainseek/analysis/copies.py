@@ -38,7 +38,14 @@ def is_copy(a: str, b: str) -> bool:
         step = 2 * step + 4  # a change of primaries magnifies noise, and adds its own
     elif one.bits != other.bits:
         step += 2  # rounding to 8 bits leaves bands in smooth parts
-    return _alike(*seen, step, resized=one.size != other.size)
+    resized = one.size != other.size
+    # A master may be so plain that its export kept none of its grain.
+    plain = (
+        not resized
+        and (one.bits > 8) != (other.bits > 8)
+        and all(view.white_known for view in seen)
+    )
+    return _alike(*seen, step, resized, may_be_plain=plain)
 
 
 def _apart(one: Facts, other: Facts) -> bool:
@@ -66,8 +73,8 @@ def _equal(a: Appearance, b: Appearance) -> bool:
     return bool(near and np.ptp(first) > 1)  # a white drawing is not a blank page
 
 
-def _alike(a: Appearance, b: Appearance, step: float, resized: bool) -> bool:
-    rows, width, shared = min(_sound_rows(a), _sound_rows(b)), a.pixels.shape[1], False
+def _alike(a: Appearance, b: Appearance, step: float, resized: bool, may_be_plain: bool) -> bool:
+    rows, width, shared = min(_sound_rows(a), _sound_rows(b)), a.pixels.shape[1], may_be_plain
     if min(rows, width) < 16:
         return False
     bands = min(-(-rows * width // _BAND_PIXELS), rows // 16)

@@ -57,7 +57,7 @@ def explained(a: Floats, b: Floats, step: float, resized: bool) -> bool:
         return False
     energy = np.square(contrast)
     uneven = math.sqrt(np.vdot(np.square(rest), energy) / (np.vdot(energy, energy) + 1e-3))
-    allowed = np.hypot(noise + 0.15, min(1.4 * uneven, 0.1) * contrast)
+    allowed = np.hypot(noise + 0.15, min(1.6 * uneven, 0.1) * contrast)
     if (np.abs(rest) > _PLACE * allowed).any():
         return False
     tints = ([_halved(picture @ axis, resized) for picture in (a, b)] for axis in _CHROMA)

@@ -92,6 +92,7 @@ class _Files:
     def __init__(self, records: list[Record]) -> None:
         self.records = records
         self.sketches = np.zeros((len(records), sketches.SIDE, sketches.SIDE), np.float16)
+        self.tones = np.zeros((len(records), 3), np.float16)
         self.unread: dict[int, str] = {}
         self.incomplete: set[int] = set()
         self.copies_of = defaultdict[int, set[int]](set)
@@ -104,7 +105,8 @@ class _Files:
             some = self.records[start : start + _BATCH]
             for number, record in enumerate(some, start):
                 try:
-                    self.sketches[number], complete = sketches.sketch(record.key)
+                    gray, tone, complete = sketches.sketch(record.key)
+                    self.sketches[number], self.tones[number] = gray, tone
                     self.incomplete.update(() if complete else [number])
                 except ImageError as error:
                     self.unread[number] = str(error)
@@ -138,7 +140,10 @@ class _Files:
             if a in self.unread or b in self.unread or (a, b) in tried or joined.connected(a, b):
                 return False
             tried.add((a, b))
-            return bool(self.incomplete & {a, b}) or sketches.may_be_copy(*self.sketches[[a, b]])
+            if a in self.incomplete or b in self.incomplete:
+                return True
+            differ = sketches.tones_differ(self.tones[a], self.tones[b])
+            return not differ and sketches.may_be_copy(self.sketches[a], self.sketches[b])
 
         # Many copies can fill each other's shortlists. So repeat with one copy of each cluster.
         heads = [number for number in range(len(self.records)) if number not in self.unread]

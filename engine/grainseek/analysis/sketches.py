@@ -14,15 +14,26 @@ type Sketches = NDArray[np.float16]
 
 _FREQUENCIES = 5
 _REACH = 0.9  # between layouts; unrelated ones lie 1.4 apart
-_SHADE = 1.5  # levels of 255
+_SHADE, _TINT, _LIGHT = 1.5, 6, 6  # levels of 255
+_EVEN = np.full((4 * SIDE) ** 2, (4 * SIDE) ** -2, np.float32)
 _CORRELATION = 0.75
 
 
-def sketch(path: str) -> tuple[Sketches, bool]:
-    """The file's picture on white, less its mean, and whether the file is complete."""
+def sketch(path: str) -> tuple[Sketches, Sketches, bool]:
+    """The picture on white, less its mean; its mean color; and whether the file is complete.
+
+    The color is NaN where the file's white is only a guess.
+    """
     seen = appearance(path, (4 * SIDE, 4 * SIDE))
-    gray = scaled(seen.on(255).astype(np.float32) @ LUMA, SIDE, SIDE)
-    return (gray - gray.mean()).astype(np.float16), seen.complete
+    pixels = seen.on(255).astype(np.float32)
+    gray, tone = scaled(pixels @ LUMA, SIDE, SIDE), _EVEN @ pixels.reshape(-1, 3)
+    tone += 0 if seen.white_known else np.nan
+    return (gray - gray.mean()).astype(np.float16), tone.astype(np.float16), seen.complete
+
+
+def tones_differ(a: Sketches, b: Sketches) -> bool:
+    gaps = (a - b).tolist()
+    return bool(max(gaps) - min(gaps) > _TINT or abs(sum(gaps)) > 3 * _LIGHT)
 
 
 def alike_pairs(sketches: Sketches, each: int) -> Iterator[tuple[int, int]]:
