@@ -127,8 +127,8 @@ class Searchable(ABC):
     def unknown_fields(self, where: Where | None, group_by: str | None = None) -> list[str]:
         """A message for each field that is asked for and that no image has. It may be a slip."""
         asked = [condition.field for condition in Filter.of(None, where).conditions]
-        if group_by is not None and checks.text("group_by", group_by) not in ("image", "none"):
-            asked.append(composed(group_by))
+        if group_by is not None:
+            asked += {composed(checks.text("group_by", group_by))} - {"image", "none"}
         if not asked:
             return []
         known = {name for some in self.source.ask(_of_snapshot, fields.names) for name in some}
