@@ -12,11 +12,11 @@ from grainseek.web.policy import Policy
 
 
 @contextmanager
-def running(app):
+def running(app, lifespan="off"):
     """A client of an ASGI app."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        server = uvicorn.Server(uvicorn.Config(app, log_config=None, ws="none", lifespan="off"))
+        server = uvicorn.Server(uvicorn.Config(app, log_config=None, ws="none", lifespan=lifespan))
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
         thread.start()
         try:

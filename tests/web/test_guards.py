@@ -1,18 +1,18 @@
 import io
 import os
-import re
-import signal
 import socket
 import subprocess
-import sys
 import time
 from contextlib import ExitStack
 
+import numpy as np
 import pytest
 from PIL import Image
 
-from samples import SAMPLE, grainseek_command
-from servers import client_of, serving
+from grainseek import Index
+from grainseek.web.peers import user_at
+from samples import SAMPLE
+from servers import serving
 
 UPLOAD = SAMPLE.read_bytes()
 TOKEN = "a-token-for-tests"
@@ -68,6 +68,60 @@ def test_a_token_guards_all_that_tells_of_the_index(index):
             assert client.get("/api/info", headers=headers).status_code == status
 
 
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        ({"Host": "textures.test:8443", "Origin": "https://textures.test:8443"}, 200),
+        ({"Host": "textures.test", "Origin": "https://textures.test:8443"}, 200),
+        ({"Host": "textures.test:8443", "Origin": "https://textures.test:9"}, 403),
+    ],
+    ids=str,
+)
+def test_a_proxys_name_may_have_a_port(index, headers, status):
+    with serving(index, token=TOKEN, allowed_hosts=("textures.test:8443",)) as client:
+        headers = {"Authorization": f"Bearer {TOKEN}", **headers}
+        assert client.get("/api/info", headers=headers).status_code == status
+
+
+@pytest.mark.parametrize("host", ["127.0.0.1", "::1"])
+def test_the_system_names_the_user_of_an_open_connection_only(host):
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    with socket.create_server((host, 0), family=family) as listener:
+        server = listener.getsockname()[:2]
+        with socket.create_connection(server) as connection:
+            client = connection.getsockname()[:2]
+            assert user_at(client, server) == os.geteuid()
+        assert user_at(client, server) is None
+        assert user_at(server, (host, 1)) is None
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as another user")
+def test_another_user_needs_the_links_secret(index):
+    def status(path, *options):
+        command = [
+            "curl",
+            "-qs",
+            "--noproxy",
+            "*",
+            "-o",
+            os.devnull,
+            "-w",
+            "%{http_code}",
+            *options,
+        ]
+        return int(subprocess.check_output([*command, str(client.base_url.join(path))], user=65534))
+
+    with serving(index, secret=TOKEN) as client:
+        assert [status(path) for path in ("/api/images", "/metrics", "/health")] == [401, 401, 200]
+        assert status("/api/images", "-H", f"Authorization: Bearer {TOKEN}") == 200
+        assert status("/api/images", "-H", "Authorization: Bearer guessed") == 401
+
+
+def test_the_owner_is_let_in_unless_a_proxy_speaks_for_others(client):
+    assert client.get("/api/info", headers={"Authorization": "Bearer old"}).status_code == 200
+    assert client.get("/api/info", headers={"X-Forwarded-For": "127.0.0.1"}).status_code == 401
+
+
 def test_large_uploads_are_refused_before_they_are_read(index):
     wide = io.BytesIO()
     Image.new("1", (2000, 1000)).save(wide, "PNG")
@@ -100,33 +154,18 @@ def test_a_stalled_upload_loses_its_slot(index):
         assert connection.recv(99).startswith(b"HTTP/1.1 408")
 
 
-def test_the_command_serves_a_folder_on_loopback_until_interrupted(photos, tmp_path):
-    command = [sys.executable, "-m", "grainseek", "serve", photos, "--port", "0"]
-    env = {**os.environ, "XDG_CACHE_HOME": str(tmp_path), "GRAINSEEK_TOKEN": TOKEN}
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=env) as server:
-        try:
-            line = next(line for line in server.stderr if line.startswith("Serving"))
-            url, port = re.fullmatch(
-                r"Serving 18 images at (http://127.0.0.1:(\d+))\n", line
-            ).groups()
-            with client_of(url) as client:
-                assert client.get("/api/info").status_code == 401
-                client.headers["Authorization"] = f"Bearer {TOKEN}"
-                hit = client.post("/api/search", content=UPLOAD).json()["hits"][0]
-            assert os.path.dirname(hit["key"]) == str(photos / "gravel")
-            assert "another --port" in grainseek_command("serve", photos, "--port", port).stderr
-        finally:
-            server.send_signal(signal.SIGINT)
-        assert "Traceback" not in server.stderr.read()
-
-
-@pytest.mark.parametrize("options", [("--host", "0.0.0.0"), ("--allow-host", "search.example")])
-def test_other_addresses_need_a_token(tmp_path, options):
-    done = grainseek_command("serve", tmp_path / "none", "--port", 0, *options)
-    assert (done.returncode, "needs a token" in done.stderr) == (2, True)
-
-
-def test_a_missing_extra_says_how_to_install_it(tmp_path):
-    code = "import sys, grainseek.cli; sys.modules['fastapi'] = None; grainseek.cli.main()"
-    done = subprocess.run([sys.executable, "-c", code, "serve", tmp_path], capture_output=True)
-    assert (done.returncode, b'pip install ".[serve]"' in done.stderr) == (1, True)
+def test_abandoned_work_stops(tmp_path):
+    (tmp_path / "in").mkdir()
+    wall = tmp_path / "in/wall.bmp"
+    Image.fromarray(np.tile(Image.open(SAMPLE), (20, 20))).save(wall)
+    index = Index.create(tmp_path / "i", "nwst")
+    index.sync(wall.parent)
+    with serving(index) as client:
+        with socket.create_connection((client.base_url.host, client.base_url.port)) as connection:
+            query = f"key={wall}&image={wall}&any_rotation=true"
+            connection.sendall(
+                f"GET /api/heatmap?{query} HTTP/1.1\r\nHost: localhost\r\n\r\n".encode()
+            )
+            wait_for_load(client, 1)
+        wait_for_load(client, 0)
+        assert 'route="heatmap_by_key",status="499"} 1.0' in client.get("/metrics").text

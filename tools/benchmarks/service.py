@@ -7,6 +7,7 @@ import argparse
 import json
 import multiprocessing
 import os
+import re
 import statistics
 import subprocess
 import sys
@@ -36,7 +37,7 @@ def server(index, *options):
         try:
             ready, said = next(line for line in process.stderr if line.startswith("Serving")), []
             threading.Thread(target=said.extend, args=(process.stderr,), daemon=True).start()
-            yield process.pid, int(ready.rpartition(":")[2]), said
+            yield process.pid, int(re.search(r":(\d+)", ready)[1]), said
         finally:
             process.terminate()
 

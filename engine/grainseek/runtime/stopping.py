@@ -22,3 +22,8 @@ def until[T](unwanted: Event, work: Callable[[], T]) -> T:
     with _unwanted.set(unwanted):
         checkpoint()
         return work()
+
+
+def shielded[T](work: Callable[[], T]) -> T:
+    """`work()`, to its end: others will need what it makes."""
+    return until(Event(), work)
