@@ -1,77 +1,50 @@
+"""The page in Chromium: searching, filtering, history and saving."""
+
 import base64
-import io
+import csv
 import json
+import re
 import shutil
 
 import numpy as np
 import pytest
 from PIL import Image
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from starlette.responses import HTMLResponse
 
 from grainseek import Index
-from samples import SAMPLE, TEXTURES
+from pages import card, expect_hits, picture_of
+from samples import SAMPLE, TEXTURES, crop_signatures
 from servers import running, serving
-
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="no chromium on PATH; install it to run these")
-expect.set_options(timeout=20_000)
 
 SEND = """([type, data]) => {
   const files = new DataTransfer();
-  files.items.add(new File([Uint8Array.from(atob(data), (c) => c.charCodeAt(0))], "<i>.png"));
+  files.items.add(new File([Uint8Array.fromBase64(data)], "<i>.png"));
   document.body.dispatchEvent(type === "drop"
     ? new DragEvent(type, { dataTransfer: files, bubbles: true })
     : new ClipboardEvent(type, { clipboardData: files, bubbles: true }));
 }"""
+TOKEN = "a-token-for-tests"
 
 
 @pytest.fixture(scope="module")
-def browser():
-    flags = [
-        "--disable-gpu",
-        "--disable-quic",
-        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-    ]
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=flags)
+def many(tmp_path_factory):
+    """Enough for several pages, with metadata of each kind."""
+    index = Index.create(tmp_path_factory.mktemp("many") / "i", "nwst")
+    finishes = ["honed", "split, rough", "oil and wax"]
+    meta = [{"finish": finishes[n % 3], "price": n, "id": 2**62 + n} for n in range(150)]
+    index.add_signatures(map(str, range(150)), crop_signatures(150), meta)
+    with serving(index) as client:
+        yield index, str(client.base_url)
 
 
-@pytest.fixture
-def page(browser):
-    """Fails the test if a script fails, or anything is loaded from another host."""
-    page, faults = browser.new_page(viewport={"width": 1280, "height": 900}), []
-    own = ("http://127.0.0.1:", "blob:http://127.0.0.1:")
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on("request", lambda request: request.url.startswith(own) or faults.append(request.url))
-    page.on("console", lambda said: "Content Security" in said.text and faults.append(said.text))
-    yield page
-    page.close()
-    assert not faults
-
-
-def expect_hits(page, hits):
-    assert hits
-    expect(page.locator(".card .score")).to_have_text([f"{hit.score:.2f}" for hit in hits])
-    titles = "(names) => JSON.stringify(names.map((name) => name.title))"
-    assert json.loads(page.locator(".card .name").evaluate_all(titles)) == [h.key for h in hits]
-    shown = page.locator(".card .distance").all_inner_texts()
-    distances = [float(text.removeprefix("distance ")) for text in shown]
-    assert distances == pytest.approx([hit.distance for hit in hits], rel=0.006)
-
-
-def card(page, name):
-    return page.locator(".card", has_text=name)
-
-
-def test_browsing_shows_names_as_text_and_a_click_searches(page, client, index, photos, odd_names):
+def test_names_are_text_and_survive_the_address(page, client, index, photos, odd_names):
     page.goto(str(client.base_url))
     expect(page.locator(".card")).to_have_count(19)
-    expect(page.locator(".card img[src]")).to_have_count(18)
-    expect(page.locator(".picture.missing")).to_have_count(1)
     expect(card(page, "sample.png").locator(".details")).to_have_text("note: <b>bold</b>")
     for name, text in zip(odd_names, (odd_names[0], "caf"), strict=True):
-        card(page, text).locator(".picture").click()
+        card(page, text).locator(".similar").click()
+        page.reload()
         expect_hits(page, index.search_key(str(photos / "gravel" / name), 30))
         expect(page.locator("#frame img")).to_be_visible()
     assert page.evaluate("window.ran") is None
@@ -79,86 +52,176 @@ def test_browsing_shows_names_as_text_and_a_click_searches(page, client, index, 
     expect(page.locator("#title")).to_have_text("Collection")
 
 
-@pytest.mark.parametrize("how", ["drop", "paste"])
-def test_an_image_is_dropped_or_pasted(page, client, index, how):
+def test_an_image_is_dropped_or_pasted(page, client, index):
     page.goto(str(client.base_url))
-    expect(page.locator(".card")).to_have_count(19)
-    page.evaluate(SEND, [how, base64.b64encode(SAMPLE.read_bytes()).decode()])
-    expect_hits(page, index.search(SAMPLE, 30))
-    expect(page.locator("#name")).to_have_text("<i>.png")
-    page.evaluate(SEND, [how, base64.b64encode(b"junk").decode()])
-    expect(page.locator("#problem")).to_contain_text("not an image")
+    for how in ("drop", "paste"):
+        page.evaluate(SEND, [how, base64.b64encode(b"junk").decode()])
+        expect(page.locator("#problem")).to_contain_text("not an image")
+        page.evaluate(SEND, [how, base64.b64encode(SAMPLE.read_bytes()).decode()])
+        expect_hits(page, index.search(SAMPLE, 30))
+        expect(page.locator("#name")).to_have_text("<i>.png")
+        expect(page.locator("#problem")).to_be_hidden()
 
 
-def test_box_switches_filter_and_marks(page, client, index, photos):
+def test_a_search_is_a_place(page, new_page, client, index, photos):
     page.goto(str(client.base_url))
-    expect(page.locator(".card")).to_have_count(19)
     page.set_input_files("#file", SAMPLE)
-    expect(page.locator("#frame")).to_be_visible()
+    expect(page.locator("#frame img")).to_be_visible()
     frame = page.locator("#frame").bounding_box()
     page.mouse.move(frame["x"] + 0.7 * frame["width"], frame["y"] + 0.9 * frame["height"])
     page.mouse.down()
     page.mouse.move(frame["x"] + 0.1 * frame["width"], frame["y"] + 0.2 * frame["height"], steps=3)
     page.mouse.up()
-    expect_hits(page, index.search(SAMPLE, 30, region=(16, 32, 96, 112)))
-    page.click("#whole")
-    for switch in ("any_rotation", "any_scale", "refine"):
-        page.check(f"[name={switch}]")
-        expect_hits(page, index.search(SAMPLE, 30, **{switch: True}))
-        page.uncheck(f"[name={switch}]")
-    expect_hits(page, index.search(SAMPLE, 30))
+    options = {"region": (16, 32, 96, 112)}
+    boxed = index.search(SAMPLE, 30, **options)
+    expect_hits(page, boxed)
+    page.check("[name=any_rotation]")
+    turned = index.search(SAMPLE, 30, any_rotation=True, **options)
+    expect_hits(page, turned)
+    page.reload()
+    expect_hits(page, turned)
+    page.go_back()
+    expect_hits(page, boxed)
+    expect(page.locator("[name=any_rotation]")).not_to_be_checked()
+    page.go_forward()
+    expect_hits(page, turned)
 
-    like, unlike = [photos / "brick/brick-1.png"], [photos / "grass/grass-2.png"]
+    other = new_page()
+    other.goto(page.url)
+    expect(other.locator("#problem")).to_contain_text("uploaded in another browser")
+    page.uncheck("[name=any_rotation]")
+    card(page, "brick-2").locator(".similar").click()
     card(page, "brick-1").locator(".like").click()
-    expect_hits(page, index.search(SAMPLE, 30, like=like))
+    page.check("[name=blend]")
     card(page, "grass-2").locator(".unlike").click()
-    expect_hits(page, index.search(SAMPLE, 30, like=like, unlike=unlike))
-    page.click("#unlike .chips button")
-    page.fill("#where", "lot=1")
-    page.press("#where", "Enter")
-    expect_hits(page, index.search(SAMPLE, 30, like=like, where="lot=1"))
+    other.goto(page.url)
+    sample, like, unlike = (f"{photos}/{n[:5]}/{n}.png" for n in ("brick-2", "brick-1", "grass-2"))
+    expect_hits(other, index.search_key(sample, 30, like=like, unlike=unlike, blend=True))
 
 
-def test_tiles_show_their_boxes_and_a_heat_map(page, tmp_path):
-    (tmp_path / "in").mkdir()
-    halves = [Image.open(TEXTURES / name) for name in ("brick/brick-1.png", "gravel/gravel-1.png")]
-    Image.fromarray(np.hstack(halves)).save(tmp_path / "in/wall.png")
-    index = Index.create(tmp_path / "i", "nwst", tile=64)
-    index.sync(tmp_path / "in")
-    hits = index.search(SAMPLE, 30)
+def test_filters_are_offered_and_apply_to_the_collection(page, many):
+    index, url = many
+    page.goto(url)
+    expect(card(page, f"id: {2**62 + 1}")).to_have_count(1)
+    page.locator(".value", has_text="split, rough").click()
+    expect(page.locator("#status")).to_have_text("50 images of 150")
+    page.locator(".value", has_text="oil and wax").click()
+    page.get_by_label("price up to").fill("11")
+    page.keyboard.press("Enter")
+    expect(page.locator(".card .name")).to_have_text([str(n) for n in range(12) if n % 3])
+    page.fill("#where", "finsh=honed")
+    expect(page.locator("#notes")).to_contain_text("'finsh'. The nearest is 'finish'")
+    page.goto(f"{url}?key=7&where=finish=honed")
+    expect_hits(page, index.search_key("7", 30, where="finish=honed"))
+    page.fill("#where", "")
+    expect_hits(page, index.search_key("7", 30))
+
+
+def test_folders_are_offered(page, client, photos):
+    page.goto(str(client.base_url))
+    page.locator("#folders .value", has_text="grass").click()
+    expect(page.locator(".card .name")).to_have_text([re.compile("grass")] * 6)
+    page.locator("#active .chip").press("Enter")
+    expect(page.locator(".card")).to_have_count(19)
+
+
+def test_more_hits_are_appended_and_the_place_is_kept(page, many):
+    index, url = many
+    page.goto(f"{url}?key=7&refine=true")
+    hits = index.search_key("7", 30, refine=True)
+    expect_hits(page, hits)
+    page.click("#more")
+    expect_hits(page, hits + index.search_key("7", 30, refine=True, offset=30))
+
+    page.goto(f"{url}?key=7&pages=2")
+    hits = index.search_key("7", 60)
+    expect_hits(page, hits)
+    like = page.locator(".card .like").nth(45)
+    like.scroll_into_view_if_needed()
+    scrolled = page.evaluate("scrollY")
+    like.click()
+    hits = index.search_key("7", 60, like=(liked := hits[45].key))
+    expect_hits(page, hits)
+    assert page.evaluate("scrollY") == scrolled > 900
+    page.reload()
+    expect_hits(page, hits)
+    assert page.evaluate("scrollY") == scrolled
+
+    page.locator(".card .unlike").nth(47).dblclick(delay=150)
+    expect_hits(page, index.search_key("7", 60, like=liked, unlike=hits[47].key))
+    expect(page.locator("#unlike .marks button")).to_have_count(1)
+    page.fill("#where", "price>=x")
+    expect(page.locator("#problem")).to_be_in_viewport(ratio=1)
+
+
+def test_weights_and_nothing_like_it(page, tmp_path):
+    index = Index.create(tmp_path / "i")
+    index.sync(TEXTURES)
+    Image.fromarray(np.random.default_rng(0).integers(0, 256, (128, 128, 3), np.uint8)).save(
+        noise := tmp_path / "noise.png"
+    )
     with serving(index) as client:
         page.goto(str(client.base_url))
-        expect(page.locator(".card")).to_have_count(1)
-        page.set_input_files("#file", SAMPLE)
-        expect_hits(page, hits)
-        expect(page.locator(".inset").first).to_be_visible()
-        whole, box = (
-            page.locator(f".inset {part}").first.bounding_box() for part in ("img", ".box")
-        )
-        drawn = np.array(
-            [box["x"] - whole["x"], box["y"] - whole["y"], box["width"], box["height"]]
-        )
-        assert drawn * 320 / whole["width"] == pytest.approx(hits[0].box, abs=2)
-
-        page.locator(".card .heat").first.click()
-        expect(page.locator("#heat p")).to_have_text("wall.png")
-        shot = Image.open(io.BytesIO(page.locator("#heat img").screenshot())).convert("RGB")
-        red = np.array(shot, float)[shot.height // 3 : -shot.height // 3, :, 0]
-        assert red[:, -shot.width // 3 :].mean() > red[:, : shot.width // 3].mean() + 40
-        page.keyboard.press("Escape")
-
-        page.locator(".card .picture").nth(1).click()
-        rows = index.export()
-        row = rows.signatures[(rows.boxes == hits[1].box).all(axis=1)]
-        expect_hits(page, index.search_signatures(row, 30)[0])
+        page.set_input_files("#file", noise)
+        expect(page.locator("#notes")).to_contain_text("Nothing like it here")
+        page.check("[name=min_score]")
+        expect(page.locator("#empty")).to_have_text("Nothing like it here.")
+        page.uncheck("[name=min_score]")
+        page.press("[name=color]", "Home")
+        page.press("[name=lightness]", "ArrowRight")
+        expect_hits(page, index.search(noise, 30, color=0, lightness=2))
 
 
-def test_the_page_asks_for_the_token(page, index):
-    with serving(index, token="a-token-for-tests") as client:
+def test_the_hits_are_saved(page, client, index):
+    page.goto(str(client.base_url))
+    page.set_input_files("#file", SAMPLE)
+    expect_hits(page, hits := index.search(SAMPLE, 30))
+
+    def saved(button):
+        with page.expect_download() as download:
+            page.get_by_role("button", name=button).click()
+        return download.value.path()
+
+    assert [hit["key"] for hit in json.loads(saved("JSON").read_text())["hits"]] == [
+        hit.key for hit in hits
+    ]
+    rows = csv.DictReader(saved("CSV").read_text("utf-8-sig").splitlines())
+    assert [float(row["distance"]) for row in rows] == [hit.distance for hit in hits]
+
+
+def test_the_page_follows_the_index(page, tmp_path):
+    folder = shutil.copytree(TEXTURES / "brick", tmp_path / "in")
+    index = Index.create(tmp_path / "i", "nwst")
+    index.sync(folder)
+    with serving(index) as client:
         page.goto(str(client.base_url))
-        page.fill("#login input", "a-token-for-tests")
-        page.press("#login input", "Enter")
-        expect(page.locator(".card img[src]")).to_have_count(18)
+        image = card(page, "brick-1").locator(".picture > img")
+        expect(image).to_be_visible()
+        before = image.get_attribute("src")
+        Image.eval(Image.open(SAMPLE), lambda value: value // 8).save(folder / "brick-1.png")
+        (folder / "brick-2.png").unlink()
+        index.sync()
+        expect(page.locator("#about")).to_contain_text("5 images")
+        expect(page.locator(".card")).to_have_count(5)
+        expect(image).not_to_have_attribute("src", before)
+        assert picture_of(image).mean() < 40
+
+
+def test_a_wrong_token_is_told_and_the_links_leaves_the_address(page, new_page, index):
+    with serving(index, token=TOKEN) as client:
+        page.goto(str(client.base_url))
+        expect(page.locator("#login")).to_be_visible()
+        expect(page.locator("#wrong")).to_be_hidden()
+        for token, then in (("guessed", "#wrong"), (TOKEN, ".card img[src]")):
+            page.fill("#login input", token)
+            page.keyboard.press("Enter")
+            expect(page.locator(then).first).to_be_visible()
+        linked = new_page()
+        linked.goto(f"{client.base_url}/#token={TOKEN}")
+        linked.locator(".card .similar").first.click()
+        expect(linked.locator(".hit").first).to_be_visible()
+        linked.go_back()
+        assert linked.url == f"{client.base_url}/"
 
 
 def test_another_origin_gets_no_thumbnail(page, client, photos):
@@ -171,9 +234,10 @@ def test_another_origin_gets_no_thumbnail(page, client, photos):
         assert page.evaluate("document.images[0].naturalWidth") == 0
 
 
-def test_the_api_reference_lists_every_route(page, client):
-    page.goto(str(client.base_url.join("/docs")))
-    for path, methods in client.get("/openapi.json").json()["paths"].items():
-        for method in methods:
-            expect(page.locator("h2", has_text=method.upper() + path)).to_have_count(1)
-    expect(page.get_by_text("Match at any angle").first).to_be_visible()
+def test_the_api_reference_has_every_route_with_an_example(page, client):
+    page.goto(str(client.base_url.join("/docs/")))
+    paths = client.get("/openapi.json").json()["paths"]
+    titles = [f"{method.upper()} {path}" for path, methods in paths.items() for method in methods]
+    expect(page.locator("h2")).to_have_text(titles)
+    command, answer = page.locator("#post-api-search pre").all_inner_texts()
+    assert command.startswith("curl --data-binary") and json.loads(answer)["hits"][0]["rank"] == 1

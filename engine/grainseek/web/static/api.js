@@ -1,59 +1,69 @@
 // Talking to the server. Pictures are fetched too, since an <img> cannot send a token.
 
-let login = null;
+import { toQuery } from "./address.js";
+import { boxOf } from "./places.js";
+import { askForToken, token } from "./token.js";
 
-function askForToken() {
-  const dialog = document.querySelector("#login");
-  login ??= new Promise((resolve) => {
-    const input = dialog.querySelector("input");
-    input.value = "";
-    dialog.onclose = () => {
-      sessionStorage.token = input.checkValidity() ? input.value : "";
-      login = null;
-      resolve();
-    };
-    dialog.showModal();
-  });
-  return login;
-}
+/** @import { Box } from "./types.js" */
+/** @typedef {{ body?: BodyInit | null, signal?: AbortSignal }} Sending */
 
-// The bytes of a file name that is not UTF-8 arrive as lone surrogates, and go back as bytes.
-const quoted = (text) =>
-  Array.from(String(text), (c) =>
-    /^[\udc80-\udcff]$/.test(c) ? `%${(c.charCodeAt(0) & 255).toString(16)}` : encodeURIComponent(c),
-  ).join("");
+const TRIES = 5; // while the server is busy
 
-export async function call(path, parameters = {}, body = null) {
-  const query = Object.entries(parameters)
-    .flatMap(([name, values]) => [values ?? []].flat().map((value) => `${name}=${quoted(value)}`))
-    .join("&");
+/**
+ * A GET, or with a body, a POST.
+ * @param {string} route @param {Record<string, unknown>} [parameters] @param {Sending} [sending]
+ */
+export async function call(route, parameters = {}, { body, signal } = {}) {
   for (let tries = 1; ; tries++) {
-    const headers = sessionStorage.token ? { Authorization: `Bearer ${sessionStorage.token}` } : {};
-    const response = await fetch(`api/${path}?${query}`, { method: body ? "POST" : "GET", body, headers });
+    const sent = token();
+    const headers = new Headers(sent ? { Authorization: `Bearer ${sent}` } : {});
+    const request = { method: body ? "POST" : "GET", body, headers, signal };
+    const response = await fetch(`api/${route}${toQuery(parameters)}`, request).catch(() => {
+      signal?.throwIfAborted();
+      throw new Error("The server does not answer.");
+    });
     if (response.ok) return response;
-    if (response.status === 401) await askForToken();
-    else if (response.status === 503 && tries < 5) await new Promise((go) => setTimeout(go, 300 * tries));
-    else throw new Error((await response.json().catch(() => ({}))).detail ?? response.statusText);
+    if (response.status === 401) await askForToken(sent);
+    else if (response.status === 503 && tries < TRIES) await pause(300 * tries);
+    else throw new Error(await detailOf(response));
   }
 }
 
-export const json = async (...request) => (await call(...request)).json();
-
-// Put a response into an <img>. Resolves to the box of the original that it shows.
-export async function show(image, response) {
-  const address = URL.createObjectURL(await response.blob());
-  image.src = address;
-  await image.decode().finally(() => URL.revokeObjectURL(address));
-  return response.headers.get("Image-Box").split(",").map(Number);
+/** @param {Response} response */
+async function detailOf(response) {
+  const problem = await response.json().catch(() => null);
+  return problem?.detail ?? `The server answered with status ${response.status}.`;
 }
 
-// A few at a time, so that a search never waits behind a page of thumbnails.
-const lanes = Array.from({ length: 4 }, () => Promise.resolve());
+/** @param {number} milliseconds */
+export const pause = (milliseconds) => new Promise((wake) => setTimeout(wake, milliseconds));
 
-export function thumbnail(image, key, box, side) {
-  const job = lanes.shift().then(async () =>
-    image.isConnected ? show(image, await call("thumbnail", { key, side, box: box?.join() })) : null,
-  );
-  lanes.push(job.catch(() => {}));
-  return job;
+/**
+ * A whole number too long for JavaScript, such as a 19-digit id, keeps its digits.
+ * @param {string} _ @param {unknown} value @param {{ source?: string }} [read]
+ */
+function exactly(_, value, read) {
+  const rounded = Number.isInteger(value) && !Number.isSafeInteger(value);
+  return rounded && read?.source ? JSON.rawJSON(read.source) : value;
+}
+
+/** @param {Parameters<typeof call>} request */
+export async function json(...request) {
+  return JSON.parse(await (await call(...request)).text(), exactly);
+}
+
+/**
+ * What a picture shows of its original.
+ * @param {Response} response
+ */
+export const shownBy = (response) => /** @type {Box} */ (boxOf(response.headers.get("Image-Box")));
+
+/** A source of signals, each of which aborts the one before: only the last question counts. */
+export function turns() {
+  let controller = new AbortController();
+  return () => {
+    controller.abort();
+    controller = new AbortController();
+    return controller.signal;
+  };
 }
