@@ -1,11 +1,12 @@
 """From ranked rows to hits: scores, grouping, `refine` and paging, for every kind of source."""
 
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
-from itertools import islice
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice, repeat
 
 import numpy as np
 
+from grainseek.images import Box
 from grainseek.query import grouping
 from grainseek.query.hit import Hit
 from grainseek.query.poses import Pose
@@ -66,15 +67,21 @@ def select(view: View, queries: Sequence[Query], request: Request) -> tuple[Rank
 def hits(
     view: View, table: Table, ids: Ids, distances: Floats, poses: Sequence[Pose] = ()
 ) -> list[Hit]:
-    places, score = table.places(ids).tolist(), view.scale.score
-    labels = table.labels([place[0] for place in places])
-    found = zip(labels, places, distances.tolist(), poses or [AS_IT_IS] * len(ids), strict=True)
-    return [
-        Hit(
-            key, d, score(d), (x, y, w, h) if w else None, meta, p.angle, p.zoom, p.mirrored, p.part
-        )
-        for (key, meta), (_, x, y, w, h), d, p in found
-    ]
+    """Made a column at a time, since a thousand of them cost more than finding them."""
+    if not len(ids):
+        return []
+    places, near = table.places(ids), distances.tolist()
+    keys, metas = zip(*table.labels(places[:, 0].tolist()), strict=True)
+    boxes: Iterable[Box | None] = repeat(None)
+    if places[:, 3].any():
+        boxes = [(x, y, w, h) if w else None for _, x, y, w, h in places.tolist()]
+    columns = keys, near, map(view.scale.score, near), boxes, metas
+    found = [*map(Hit, *columns, strict=False)]
+    for hit, pose in zip(found, poses, strict=False):
+        if pose is not AS_IT_IS:
+            hit.angle, hit.zoom = pose.angle, pose.zoom
+            hit.mirrored, hit.part = pose.mirrored, pose.part
+    return found
 
 
 def _scoring(view: View, distances: Floats, least: float) -> int:
