@@ -21,8 +21,8 @@ def best_pose(name, query, target, **options):
 @pytest.mark.parametrize("image", [BRICK, ImageOps.expand(LARGE, 30, "white")])
 def test_the_first_row_is_what_indexing_gives(name, image):
     tried = variants(method(name), image, Reading())
-    assert tried.poses[0] == Pose(0, 1, False)
-    assert len(set(tried.poses)) == len(tried.signatures) <= len(method(name).zooms)
+    assert tried.poses[0] == Pose(part=None if image is BRICK else (31, 31, 598, 598))
+    assert len(set(tried.poses)) == len(tried.signatures)
     np.testing.assert_array_equal(tried.signatures[:1], method(name).signatures([image]))
 
 

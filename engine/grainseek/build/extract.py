@@ -12,7 +12,7 @@ from grainseek.build.paths import on_disk
 from grainseek.build.report import Report
 from grainseek.build.walk import ImageFile, cause_of
 from grainseek.errors import ImageError
-from grainseek.images import Picture, Plane, open_plane, read, surface
+from grainseek.images import Picture, Plane, open_plane, read
 from grainseek.images.decoding.formats import OPEN_FLAGS
 from grainseek.images.drawings import is_drawing
 from grainseek.methods.base import Method
@@ -97,7 +97,7 @@ def extract(
             batch.files.append((file.path, 1, file.facts(content)))
             batch.seen.observe(file.path, picture)
             batch.seen.shrunk += picture.box[2] >= HEAVILY * picture.width
-            yield surface(picture)
+            yield method.isolate(picture)
 
     batch.signatures.append(method.describe(pictures()))
     return batch

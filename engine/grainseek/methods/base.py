@@ -15,6 +15,7 @@ from grainseek import methods
 from grainseek.errors import UsageError
 from grainseek.families.block import Metric
 from grainseek.images import ImageInput, Picture, Reading, read, surface
+from grainseek.images.geometry.dominant import unstaged
 from grainseek.runtime.arrays import Addresses, Floats
 from grainseek.runtime.memory import reuse_freed_memory
 from grainseek.transforms.maps import Maps
@@ -90,7 +91,11 @@ class Method:
 
     def prepare(self, image: ImageInput, reading: Reading = Reading()) -> Picture:  # noqa: B008
         """The surface that an image shows, at the working size."""
-        return surface(read(image, reading, area=self.area))
+        return self.isolate(read(image, reading, area=self.area))
+
+    def isolate(self, picture: Picture) -> Picture:
+        """The surface that a whole picture shows."""
+        return unstaged(picture) if self.lenient else surface(picture)
 
     def describe(self, pictures: Iterable[Picture]) -> Floats:
         """The signatures of pictures, taken as they are."""

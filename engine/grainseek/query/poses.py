@@ -1,33 +1,33 @@
-"""A query as a set of signatures: the image as it is, then zoomed, turned and mirrored."""
+"""A query as a set of signatures: the image as it is, then in other poses.
 
-import math
+Some poses need a transform of their own, and are `shots`. Under `color` and `gray`, each shot's
+fitted numbers then give more, as if it had been turned, relit or sharpened.
+"""
+
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache, lru_cache
+from warnings import warn
 
-from grainseek.images import MIN_SIDE, ImageInput, Picture, Reading, read, surface, warp
-from grainseek.images.picture import Box
-from grainseek.images.plane import level_zoom
+from grainseek.images import ImageInput, Picture, Reader, Reading, facts, name_of, tile_zoom
 from grainseek.methods.base import Method
+from grainseek.methods.color_poses import Change, changed
+from grainseek.query.shots import ANGLES, Shot, tile_shots, turned, whole_shots
+from grainseek.query.shots import Pose as Pose
 from grainseek.runtime.arrays import Floats
 
-# Half a turn is enough: subband magnitudes are the same upside down.
-ANGLES = tuple(22.5 * step for step in range(8))
-ANY_ZOOMS = tuple(2 ** (step / 2) for step in (0, -1, 1, -2, 2, -3, 3, -4, 4))
+# Penalties, which multiply. Of two equally near rows, the one that needs less excuse comes first.
+_ZOOMED, _PART, _TURNED, _SHARPENED = 1.1, 1.1, 1.1, 1.1
+_RELIT = {0.0: 1.0, 0.06: 1.15, 0.13: 1.25}  # by the size of the warmth
 
-_ALIKE = 1.08  # zooms closer than this give much the same signature
-
-
-@dataclass(frozen=True)
-class Pose:
-    """What was done to a query at its working size: mirrored, zoomed, turned counterclockwise."""
-
-    angle: float = 0.0
-    zoom: float = 1.0
-    mirrored: bool = False
-    penalty: float = 1.0
-    """1 or more. A row's distance is the least, over poses, of this times the divergence."""
-    part: Box | None = None
-    """The part of the sample that was used, in the original's pixels. None for all of it."""
+_ANY_TURN = tuple(Change(angle, mirrored) for mirrored in (False, True) for angle in ANGLES)
+_FEW = (*(Change(a) for a in (0, 90, 45, 135)), *(Change(warmth=w) for w in (0.06, -0.06)))
+_MANY = (
+    *_FEW,
+    *(Change(warmth=w) for w in (0.13, -0.13)),
+    *(Change(90, warmth=w) for w in (0.06, -0.06)),
+    Change(sharpened=True),
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,74 +48,82 @@ def variants(
     any_scale: bool = False,
     tile: int | None = None,
     level: int = 0,
-    plain: bool = False,
+    whole: bool = False,
 ) -> Variants:
     """The signatures of a query, which is scored by its least distance over them.
 
-    `tile` is the tile size of a tiled index. Its rows are at full resolution, so the query is too;
-    a pyramid is read at the `level` that the index tiles. A `plain` query is tried only at the
-    method's zooms and in the poses asked for: no part of it is left out, and its light is kept.
+    `tile`, `level` and `whole` are the index's settings. Against tiles, or with a `region`, only
+    the method's zooms and the poses asked for are tried: the odd part may be the point.
     """
-    area = method.area if tile is None else None
-    picture = surface(
-        read(source, reading, area=area, region=region, zoom=level_zoom(source, level))
-    )
-    room = method.area if tile is None else max(tile * tile, picture.width * picture.height)
-    zooms = (*method.zooms, *(ANY_ZOOMS if any_scale else ()))
-    sharper = None
-    if any_scale and area and picture.box[2] > _ALIKE * picture.width:
-        # Zooming in should show the detail that shrinking lost, which is worth a second reading.
-        wide = round(area * max(ANY_ZOOMS) ** 2)
-        sharper = surface(read(source, reading, area=wide, region=region))
-    poses: list[Pose] = []
+    lenient = method.lenient and region is None and (whole or not tile)
+    scales = _scales(source, reading, level) if tile else ()
+    poses: list[tuple[Pose, ...]] = []
+    changes: list[tuple[Change, ...]] = []
 
-    def pictures() -> Iterator[Picture]:
-        for pose, changed in posed(picture, zooms, room, any_rotation, any_scale, sharper):
-            poses.append(pose)
-            yield changed
+    def shots(reader: Reader) -> Iterator[tuple[Shot, bool]]:
+        """Each with whether it is lenient."""
+        if not tile or (whole and region is None):
+            for shot in whole_shots(method, reader, region, any_scale, lenient):
+                yield shot, lenient
+            if scales == (1,) and reader.kept[2] * reader.kept[3] <= method.area:
+                return  # those were at full resolution
+        for scale in scales:
+            for shot in tile_shots(method, reader, region, any_scale, tile or 0, scale):
+                yield shot, False
 
-    return Variants(method.describe(pictures()), tuple(poses))
+    def pictures(reader: Reader) -> Iterator[Picture]:
+        for shot, forgiven in shots(reader):
+            for pose, picture in turned(*shot) if any_rotation and not method.lenient else [shot]:
+                main = pose.zoom == 1 or (pose.part is not None and pose.part != poses[0][0].part)
+                own = _changes(
+                    any_rotation and method.lenient,
+                    (_MANY if main else _FEW) if forgiven else (),
+                    colored=picture.pixels.ndim == 3 and method.name != "gray",
+                )
+                penalty = 1.0
+                if forgiven and poses:
+                    penalty = _PART if main else 1.0 if any_scale else _ZOOMED
+                changes.append(own)
+                poses.append(_posed(pose, penalty, own, any_rotation))
+                yield picture
 
-
-def posed(
-    picture: Picture,
-    zooms: Sequence[float],
-    room: int,
-    any_rotation: bool = False,
-    past_room: bool = False,
-    sharper: Picture | None = None,
-) -> Iterator[tuple[Pose, Picture]]:
-    """A picture in each pose to try, where no row of the index covers more than `room` pixels.
-
-    A smaller copy of an indexed image matches it by the time it fills the room, so zooming stops
-    there. With `past_room` it goes on into the middle, of `sharper` if that is given.
-    """
-    fills = max(1.0, math.sqrt(room / (picture.width * picture.height)))
-    wanted = [1.0, *(min(zoom, fills) for zoom in zooms), *(zooms if past_room else ())]
-    for zoom in _distinct(wanted, least=MIN_SIDE / min(picture.width, picture.height)):
-        start = sharper if sharper and zoom > 1 else picture
-        head_start = (start.width / start.box[2]) / (picture.width / picture.box[2])
-        zoomed = warp(_middle(start, fills / zoom), zoom=zoom / head_start)
-        for angle in ANGLES[:4] if any_rotation else ANGLES[:1]:
-            turned = surface(warp(zoomed, angle)) if angle else zoomed
-            yield Pose(angle, zoom), turned
-            if any_rotation:  # the other three cost no resampling
-                yield Pose(angle + 90, zoom), warp(turned, 90)
-                yield Pose(-angle % 180, zoom, True), warp(turned, mirror=True)
-                yield Pose(90 - angle, zoom, True), warp(turned, 90, mirror=True)
+    with Reader(source, reading) as reader:
+        signatures = method.describe(pictures(reader))
+    if any(len(own) > 1 for own in changes):
+        plain, signatures = signatures[0], method.reweigh(changed(signatures, tuple(changes)))
+        signatures[0] = plain
+    return Variants(signatures, tuple(pose for some in poses for pose in some))
 
 
-def _distinct(zooms: Sequence[float], least: float) -> list[float]:
-    kept: list[float] = []
-    for zoom in (max(zoom, min(least, 1.0)) for zoom in zooms):
-        if all(max(zoom / other, other / zoom) > _ALIKE for other in kept):
-            kept.append(zoom)
-    return kept
+@cache
+def _changes(any_turn: bool, wanted: tuple[Change, ...], colored: bool) -> tuple[Change, ...]:
+    """Those for one shot, starting with none. No light gives color to a gray picture."""
+    every = dict.fromkeys([Change(), *(_ANY_TURN if any_turn else ()), *wanted])
+    return tuple(change for change in every if colored or not change.warmth)
 
 
-def _middle(picture: Picture, share: float) -> Picture:
-    """The middle `share` of each side, which bounds the cost of zooming in."""
-    if share >= 1:
-        return picture
-    w, h = (min(n, max(round(n * share), MIN_SIDE)) for n in (picture.width, picture.height))
-    return picture.cut((picture.width - w) // 2, (picture.height - h) // 2, w, h)
+@lru_cache(256)
+def _posed(
+    pose: Pose, penalty: float, changes: tuple[Change, ...], free_turns: bool
+) -> tuple[Pose, ...]:
+    def after(change: Change) -> Pose:
+        cost = penalty * _RELIT[abs(change.warmth)] * (_SHARPENED if change.sharpened else 1)
+        cost *= _TURNED if change.angle and not free_turns else 1
+        angle, mirrored = pose.angle + change.angle, pose.mirrored or change.mirrored
+        return Pose(angle, pose.zoom, mirrored, cost, pose.part, change.warmth, change.sharpened)
+
+    return tuple(map(after, changes))
+
+
+def _scales(source: ImageInput, reading: Reading, level: int) -> tuple[float, ...]:
+    """The zooms that may bring a sample to the resolution of an index's tiles."""
+    if isinstance(source, Picture) or not (level or reading.pixel_size):
+        return (1.0,)
+    about, zoom = facts(source), tile_zoom(source, reading, level)
+    if reading.pixel_size and not about.pixel_size:
+        warn(
+            f"{name_of(source)}: records no pixel size, so it is taken to be at the index's scale",
+            stacklevel=2,
+        )
+    # A flat sample may be a screenshot of the level, or cut from a file at full size.
+    return (zoom,) if reading.pixel_size or about.levels > 1 else (1.0, zoom)

@@ -63,6 +63,7 @@ def of_image(
         any_scale=request.any_scale,
         tile=settings.tile,
         level=settings.level,
+        whole=settings.whole,
     )
     return _posed(posed.signatures, posed.poses)
 

@@ -17,6 +17,7 @@ from grainseek.images.picture import (
     blanked,
     mask_or_none,
 )
+from grainseek.runtime.stopping import checkpoint
 
 _BAND_PIXELS = 4_000_000
 _LEFT_TO_LANCZOS = 3  # block averaging leaves at least this factor, which hides its aliasing
@@ -69,6 +70,7 @@ def resize_part(
 
 
 def _averaged(picture: Picture, factor: int) -> Picture:
+    checkpoint()
     size = -(-picture.width // factor), -(-picture.height // factor)
     return _filtered(picture, BOX, size, (factor, factor))
 

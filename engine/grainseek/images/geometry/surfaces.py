@@ -36,8 +36,12 @@ def _trimmed(picture: Picture, valid: Mask) -> Picture:
     if not valid.any():
         return picture
     (y, h), (x, w) = _span(valid.any(axis=1)), _span(valid.any(axis=0))
-    picture = replace(picture, valid=valid).cut(x, y, w, h)
-    if picture.valid is None:
+    return filled(replace(picture, valid=valid).cut(x, y, w, h))
+
+
+def filled(picture: Picture) -> Picture:
+    """With no edge where its valid pixels end."""
+    if picture.valid is None or not picture.valid.any():
         return picture
     return replace(picture, pixels=mirror_fill(picture.pixels, picture.valid))
 
