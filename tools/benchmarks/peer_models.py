@@ -16,7 +16,7 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageOps
 
 NAMES = ("ResNet-50 int8", "DINOv2-small", "LBP")
 IMAGENET = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])
@@ -72,15 +72,14 @@ def seconds(peer, side, count):
 
 
 def dinov2():
-    """`facebook/dinov2-small` on the middle square at 224 pixels, tokens averaged."""
-    from PIL import ImageOps
-
+    """`facebook/dinov2-small` on the middle square at 224 pixels in bfloat16, tokens averaged."""
     torch, model = _network("facebook/dinov2-small")
+    model = model.bfloat16()
 
     def embed(pixels):
         with torch.inference_mode():
-            tokens = model(torch.from_numpy(_standardized(pixels))).last_hidden_state
-        return _unit(tokens.mean(1).numpy())
+            tokens = model(torch.from_numpy(_standardized(pixels)).bfloat16()).last_hidden_state
+        return _unit(tokens.float().mean(1).numpy())
 
     return lambda image: np.asarray(ImageOps.fit(image, (224, 224))), embed
 

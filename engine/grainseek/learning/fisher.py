@@ -6,10 +6,10 @@ import scipy.linalg
 from grainseek.learning.graph import Evidence, averaging
 from grainseek.runtime.arrays import Floats
 
-_SMOOTHING = 3  # steps
+_SMOOTHING = 5  # steps
 _RIDGE = 0.06
 _TOTAL = 0.1  # of the total scatter joins that between classes, for differences that none explains
-_TAPER = 25  # axes, over which their weight falls by e
+_TAPER = 16  # axes, over which their weight falls by e
 
 
 def discriminant(features: Floats, evidence: Evidence, count: int) -> tuple[Floats, Floats]:
@@ -34,14 +34,18 @@ def discriminant(features: Floats, evidence: Evidence, count: int) -> tuple[Floa
 
     degrees, strays = graph.sum(axis=1), x - surfaces
     across_ties = x.T @ (degrees[:, None] * x - graph @ x) / (degrees.sum() + 1e-6)
-    trust = 0.2 + 0.7 * evidence.labelled
-    within = (1 - trust) * across_ties + trust * _scatter(strays) + _RIDGE * np.eye(x.shape[1])
-    between = _scatter(surfaces) + _TOTAL * _scatter(x)
+    doubt = 1 - 0.85 * evidence.labelled  # labels vouch for more axes, and need fewer safeguards
+    within = (
+        0.8 * doubt * across_ties
+        + (1 - 0.8 * doubt) * _scatter(strays)
+        + _RIDGE * np.eye(x.shape[1])
+    )
+    between = _scatter(surfaces) + _TOTAL * doubt * _scatter(x)
     ratios, axes = (a[..., ::-1][..., :count] for a in scipy.linalg.eigh(between, within))
 
     # Left as they are, the few best axes would outvote all others.
     ratios = np.maximum(ratios, 0)
-    axes = axes * ratios**0.7 / (1 + ratios) * np.exp(-np.arange(len(ratios)) / _TAPER)
+    axes = axes * ratios**0.7 / (1 + ratios) * np.exp(-np.arange(len(ratios)) * doubt / _TAPER)
     length = np.median(np.linalg.norm(standard @ axes, axis=1)) + 1e-6
     axes = (axes / deviation[:, None] / length).astype(np.float32)
     return axes, mean @ axes

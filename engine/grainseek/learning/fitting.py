@@ -17,7 +17,7 @@ ROUNDS = 2  # each finds the neighbors again, under the metric of the one before
 FOLDS = 3
 
 # The learned part's share of the distance. The rest keeps the nearest hit as often right as it was.
-_MOST_SHARE, _MOST_WITH_LABELS, _LEAST_SHARE = 0.7, 0.9, 0.1
+_MOST_SHARE, _MOST_WITH_LABELS, _LEAST_SHARE = 0.7, 0.95, 0.1
 
 # Median differences between rows of like pattern, past which they are different products
 _OTHER_COLOR, _OTHER_BRIGHTNESS, _OTHER_PATTERN = 0.17, 0.07, 0.2

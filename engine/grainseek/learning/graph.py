@@ -16,6 +16,7 @@ _NEIGHBORS = 12
 _ONE_SIDED = 0.03  # the strength of a tie that is not returned, beside 1 / sqrt(rank * rank)
 _NEAR, _FADE = 0.35, 0.15  # a tie counts whole up to this distance, and fades over that much more
 _FARTHEST = 0.6
+_SPREAD = 10  # steps that a label takes along the ties
 _BLOCK = 512  # rows whose distances to all others are held at once
 
 
@@ -90,7 +91,7 @@ def _memberships(graph: csr_array, labels: Ids) -> Floats:
     known = labels != NO_LABEL
     given = (labels[:, None] == np.unique(labels[known])).astype(np.float32)
     spread, step = given, averaging(graph)[~known]
-    for _ in range(20):
+    for _ in range(_SPREAD):
         spread[~known] = step @ spread
     sure = np.minimum(1, 3 * spread.sum(axis=1, keepdims=True))
     return np.asarray(sure * spread**2 / ((spread**2).sum(axis=1, keepdims=True) + 1e-20))
