@@ -3,10 +3,12 @@
 Names load on first use, so that importing the package costs nothing.
 """
 
+lazy from grainseek.analysis.class_map import class_map
 lazy from grainseek.analysis.classify import classify
 lazy from grainseek.analysis.duplicates import duplicates
 lazy from grainseek.analysis.evaluate import evaluate
 lazy from grainseek.analysis.heatmap import heatmap
+lazy from grainseek.analysis.inspection.inspector import Inspector
 lazy from grainseek.analysis.outliers import outliers
 lazy from grainseek.errors import (
     ConflictError,
@@ -29,11 +31,13 @@ __all__ = [
     "Hit",
     "ImageError",
     "Index",
+    "Inspector",
     "MissingKeyError",
     "ShardError",
     "Shards",
     "StoreError",
     "UsageError",
+    "class_map",
     "classify",
     "duplicates",
     "evaluate",

@@ -1,25 +1,26 @@
 """Contact sheets: rows of thumbnails, each row led by the image that the others relate to."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
 from PIL import Image, ImageDraw, ImageFont
 
 from grainseek.errors import GrainseekError, UsageError
-from grainseek.images import Box, Reading, size, thumbnail
+from grainseek.images import Box, ImageInput, Reading, kept, thumbnail
 from grainseek.images.drawings import check_output, save
-from grainseek.images.plane import kept_box
+from grainseek.query.hit import Hit
 from grainseek.runtime.threads import in_order
 
-_SIDE, _GAP, _CAPTION = 160, 12, 36
+SIDE = 160
+MOST_CELLS = 2_000
+_GAP, _CAPTION = 12, 36
 _COLUMNS = 5  # beside the leading image; longer rows wrap
-_MOST_CELLS = 2_000
 _PAPER, _INK, _FAINT, _ACCENT = "#fafaf8", "#1c1c1a", "#6b6b66", "#c2571a"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Cell:
     key: str
     caption: str
@@ -28,46 +29,77 @@ class Cell:
     """False for a key that is only a name, and must not be opened."""
     outline: Box | None = None
     """A part to mark, in the original's pixels."""
+    source: ImageInput | None = None
+    """An image to show in place of the file `key`."""
+    drawn: Image.Image | None = None
+    """A picture that is ready to show."""
+
+
+def hit_cells(hits: Sequence[Hit], files: Collection[str], first: int = 1) -> list[Cell]:
+    return [
+        Cell(hit.key, f"{rank}. score {hit.score:.2f}", hit.box, hit.key in files)
+        for rank, hit in enumerate(hits, first)
+    ]
 
 
 def draw_sheet(path: str, rows: Sequence[Sequence[Cell]], reading: Reading) -> None:
-    """Write a sheet. A key that is no readable file gets an empty square."""
+    check_output(path, [cell.key for row in rows for cell in row])
+    save(sheet(rows, reading), path)
+
+
+def sheet(
+    rows: Sequence[Sequence[Cell]],
+    reading: Reading,
+    side: int = SIDE,
+    heading: Image.Image | None = None,
+) -> Image.Image:
+    """A key that is no readable file gets an empty square."""
     cells = [cell for row in rows for cell in row]
-    check_output(path, [cell.key for cell in cells])
-    if len(cells) > _MOST_CELLS:
-        raise UsageError(f"{path}: a sheet holds {_MOST_CELLS:,} images, not {len(cells):,}")
+    if len(cells) > MOST_CELLS:
+        raise UsageError(f"a sheet holds {MOST_CELLS:,} images, not {len(cells):,}")
     spots, line = [], 0
     for row in rows:
         spots += [(0, line)]
         spots += [(1 + i % _COLUMNS, line + i // _COLUMNS) for i in range(len(row) - 1)]
         line = spots[-1][1] + 1
     columns = 1 + max((column for column, _ in spots), default=0)
-    across, down = _SIDE + _GAP, _SIDE + _CAPTION + _GAP
-    sheet = Image.new("RGB", (columns * across + 3 * _GAP, line * down + _GAP), _PAPER)
-    pen, font = ImageDraw.Draw(sheet), ImageFont.load_default(13)
+    across, down = side + _GAP, side + _CAPTION + _GAP
+    top = _GAP + (heading.height + _GAP if heading else 0)
+    page = Image.new("RGB", (columns * across + 3 * _GAP, line * down + top), _PAPER)
+    if heading:
+        page.paste(heading, (_GAP, _GAP))
+    pen, font = ImageDraw.Draw(page), ImageFont.load_default(13)
+    pictures = in_order(lambda cell: _picture(cell, reading, side), cells)
+    for cell, image, (column, line) in zip(cells, pictures, spots, strict=True):
+        x, y = _GAP + column * across + 2 * _GAP * (column > 0), top + line * down
+        page.paste(image, (x + (side - image.width) // 2, y + (side - image.height) // 2))
+        name = "".join(c if c.isprintable() else "?" for c in os.path.basename(cell.key)[-60:])
+        while pen.textlength(name, font) > side:
+            name = "…" + name[2:]
+        pen.text((x, y + side + 3), cell.caption, _INK if column else _ACCENT, font)
+        pen.text((x, y + side + 19), name, _FAINT, font)
+    return page
 
-    def picture(cell: Cell) -> Image.Image:
-        small = Image.new("RGB", (_SIDE, _SIDE), "#e4e4df")
+
+def _picture(cell: Cell, reading: Reading, side: int) -> Image.Image:
+    if cell.drawn:
+        return _filling(cell.drawn, side)
+    source = cell.key if cell.source is None and cell.file else cell.source
+    if source is not None:
         with suppress(GrainseekError):
-            small = thumbnail(cell.key, reading, _SIDE, cell.box) if cell.file else small
-        grow = _SIDE / max(small.size)
-        small = small.resize((round(small.width * grow), round(small.height * grow)))
-        if cell.outline and cell.file:
-            with suppress(GrainseekError):
-                shown = cell.box or kept_box(cell.key, size(cell.key), reading)
-                (left, top, width, _), (x, y, w, h) = shown, cell.outline
+            small = _filling(thumbnail(source, reading, side, cell.box), side)
+            if cell.outline:
+                (left, top, width, _), (x, y, w, h) = (
+                    cell.box or kept(source, reading),
+                    cell.outline,
+                )
                 corners = x - left, y - top, x + w - left, y + h - top
-                small = small.convert("RGB")
                 scaled = [corner * (small.width - 1) / width for corner in corners]
                 ImageDraw.Draw(small).rectangle(scaled, outline=_ACCENT, width=2)
-        return small
+            return small
+    return Image.new("RGB", (side, side), "#e4e4df")
 
-    for cell, image, (column, line) in zip(cells, in_order(picture, cells), spots, strict=True):
-        x, y = _GAP + column * across + 2 * _GAP * (column > 0), _GAP + line * down
-        sheet.paste(image, (x + (_SIDE - image.width) // 2, y + (_SIDE - image.height) // 2))
-        name = "".join(c if c.isprintable() else "?" for c in os.path.basename(cell.key)[-60:])
-        while pen.textlength(name, font) > _SIDE:
-            name = "…" + name[2:]
-        pen.text((x, y + _SIDE + 3), cell.caption, _INK if column else _ACCENT, font)
-        pen.text((x, y + _SIDE + 19), name, _FAINT, font)
-    save(sheet, path)
+
+def _filling(image: Image.Image, side: int) -> Image.Image:
+    grow = side / max(image.size)
+    return image.resize((max(1, round(image.width * grow)), max(1, round(image.height * grow))))

@@ -1,12 +1,16 @@
 """The colors in which values from 0 to 1 are drawn over an image, and their scale."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 lazy from PIL import Image, ImageDraw, ImageFont
 
+from grainseek.images import ImageInput, Reading, read
+from grainseek.images.picture import UNCROPPED
 from grainseek.runtime.arrays import Floats
 
+SIDE = 4096  # of a picture, at most
 STOPS = (
     (0.0, (8, 10, 40, 165)),
     (0.5, (190, 40, 60, 142)),
@@ -28,6 +32,19 @@ def over(image: Image.Image, layer: Image.Image) -> Image.Image:
     """The image in gray, at the layer's size, under the layer."""
     gray = image.convert("L").resize(layer.size).convert("RGBA")
     return Image.alpha_composite(gray, layer).convert("RGB")
+
+
+def backdrop(image: ImageInput | None, reading: Reading, size: tuple[int, int]) -> Image.Image:
+    """All of an image at about that size, or plain gray for none."""
+    if image is None:
+        return Image.new("L", size, 128)
+    whole = read(image, replace(reading, crop=UNCROPPED.crop), area=max(size[0] * size[1], 128**2))
+    return Image.fromarray(whole.rounded())
+
+
+def over_image(image: ImageInput | None, reading: Reading, field: Floats) -> Image.Image:
+    layer = glow(field)
+    return over(backdrop(image, reading, layer.size), layer)
 
 
 def scale(title: str, ticks: Sequence[str], text: int = 12) -> Image.Image:

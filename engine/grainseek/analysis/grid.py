@@ -1,5 +1,6 @@
 """A grid of overlapping tiles over an image, and values on it as pixels or as areas."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, Self
@@ -7,8 +8,13 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from grainseek.images import Box
+from grainseek.images import Box, Plane
+from grainseek.methods.base import Method
 from grainseek.runtime.arrays import Floats, Ids
+from grainseek.runtime.progress import Progress
+from grainseek.runtime.threads import in_order
+from grainseek.settings import Settings
+from grainseek.tiling.tiles import Tiles, blocks_of, describe_block
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,8 +38,12 @@ class Grid:
     def table(self, boxes: Ids, values: NDArray[Any], blank: float = np.nan) -> NDArray[Any]:
         """(rows, columns), from a value a box."""
         table = np.full((len(self.ys), len(self.xs)), blank, values.dtype)
-        table[np.searchsorted(self.ys, boxes[:, 1]), np.searchsorted(self.xs, boxes[:, 0])] = values
+        table[self.cells(boxes)] = values
         return table
+
+    def cells(self, boxes: Ids) -> tuple[Ids, Ids]:
+        """The rows and the columns of some tiles."""
+        return np.searchsorted(self.ys, boxes[:, 1]), np.searchsorted(self.xs, boxes[:, 0])
 
     def box(self, position: int) -> Box:
         """The tile at a position in a flattened table."""
@@ -47,6 +57,16 @@ class Grid:
             for starts, side in zip((self.xs, self.ys), self.tile, strict=True)
         )
         return across, down
+
+    def areas(self) -> Ids:
+        """(rows, columns): the pixels within the `borders`."""
+        across, down = self.borders()
+        return np.outer(np.diff(down), np.diff(across))
+
+    def nearest(self, table: NDArray[Any], side: int, outside: int) -> NDArray[Any]:
+        """A table's value at each of the `pixels`, by the `borders`."""
+        columns, rows = map(np.searchsorted, self.borders(), self.pixels(side), strict=True)
+        return np.pad(table, 1, constant_values=outside)[np.ix_(rows, columns)]
 
     def pixels(self, side: int, region: Box | None = None) -> list[NDArray[np.float64]]:
         """The centers of the columns, and of the rows, of a picture of at most `side` pixels."""
@@ -64,6 +84,30 @@ class Grid:
             after = np.minimum(before + 1, len(starts) - 1)
             table = (table[:, before] * (1 - share) + table[:, after] * share).T
         return table
+
+
+def described(
+    method: Method,
+    settings: Settings,
+    plane: Plane,
+    size: tuple[int, int],
+    progress: Progress,
+    workers: int | None = None,
+) -> tuple[Grid, Iterator[Tiles]]:
+    """A plane's grid, and the signatures of its tiles, block by block while it stays open."""
+    blocks = blocks_of(method, settings, plane.width, plane.height)
+    left, top = blocks[0].xs[0], blocks[0].ys[0]
+    xs = np.unique([plane.to_original(x, top, 1, 1)[0] for block in blocks for x in block.xs])
+    ys = np.unique([plane.to_original(left, y, 1, 1)[1] for block in blocks for y in block.ys])
+    tile = plane.to_original(0, 0, blocks[0].width, blocks[0].height)[2:]
+
+    def each() -> Iterator[Tiles]:
+        parts = in_order(lambda block: describe_block(method, plane, block), blocks, workers)
+        for done, part in enumerate(parts, 1):
+            yield part
+            progress("comparing", done, len(blocks))
+
+    return Grid(xs, ys, tile, size), each()
 
 
 def _filled(starts: Ids, last: int, step: float) -> Ids:

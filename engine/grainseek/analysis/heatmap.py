@@ -8,7 +8,9 @@ lazy from PIL import Image
 
 from grainseek import methods
 from grainseek.analysis import glow
-from grainseek.analysis.grid import Grid
+from grainseek.analysis.glow import SIDE
+from grainseek.analysis.grid import Grid, described
+from grainseek.analysis.regions import Region, regions
 from grainseek.errors import UsageError
 from grainseek.images import (
     MIN_SIDE,
@@ -20,20 +22,19 @@ from grainseek.images import (
     read,
     size,
     surface,
+    tile_zoom,
 )
 from grainseek.images.picture import AS_IS, Box
-from grainseek.images.plane import level_zoom
 from grainseek.methods.base import Method
+from grainseek.query import checks
 from grainseek.query.poses import variants
 from grainseek.query.request import Request
 from grainseek.runtime.arrays import Floats
 from grainseek.runtime.progress import Progress, silent
-from grainseek.runtime.threads import in_order
 from grainseek.settings import Settings
-from grainseek.tiling.tiles import Tiles, blocks_of, describe_block
+from grainseek.tiling.tiles import Tiles, all_blank, blocks_of, describe_block
 lazy from grainseek.index import Index
 
-SIDE = 4096  # of an overlay, at most
 _DENSE = 20_000  # tiles, up to which they overlap by three quarters
 _LARGEST_SAMPLE = 1024  # pixels a side; of a larger one, the middle is used
 _HALFWAY = 3.0  # times the distance of the sample's own tiles, where similarity is 0.5
@@ -66,17 +67,19 @@ class Heatmap:
         """The similarity at each pixel of the image or of a `region`, at most `side` a side."""
         return self.grid.field(self.similarity, side, region)
 
+    def regions(self, least: float = 0.5) -> list[Region]:
+        """The connected areas with at least that similarity, largest first."""
+        chosen = self.similarity >= checks.number(1)("least", least)
+        return regions(self.grid, chosen & ~np.isnan(self.distances), self.similarity)
+
     def layer(self, side: int = SIDE, region: Box | None = None) -> Image.Image:
         """An RGBA image to stretch over the original: matches glow, and the rest is dimmed."""
         return glow.glow(self.field(side, region))
 
     def overlay(self, side: int = SIDE) -> Image.Image:
         """The image in gray under its `layer`, with the color scale in a corner."""
-        field, shown = self.field(side), Image.new("L", (1, 1), 128)
-        if self.image is not None:
-            whole = read(self.image, replace(self.reading, crop=None), area=field.size)
-            shown = Image.fromarray(whole.rounded())
-        picture = glow.over(shown, glow.glow(field))
+        field = self.field(side)
+        picture = glow.over_image(self.image, self.reading, field)
         glow.add_scale(picture, field, "similarity", ("0", "0.5", "1"))
         return picture
 
@@ -98,7 +101,15 @@ def heatmap(
 ) -> Heatmap:
     """Compare `sample`, or a `region` of it, with every tile of `image` at a pyramid's `level`."""
     chosen = methods.method(method) if isinstance(method, str) else method
-    picture = _middle(surface(read(sample, reading, region=region, zoom=level_zoom(sample, level))))
+    if not isinstance(chosen, Method):
+        raise UsageError(f"method {method!r:.80}: give a method, or its name")
+    if not isinstance(reading, Reading):
+        raise UsageError(f"reading {reading!r:.80}: give a Reading")
+    Settings(chosen.name, reading, MIN_SIDE if tile is None else tile, stride, level)  # checks them
+    asked = Request(region=region, any_rotation=any_rotation, any_scale=any_scale)
+    workers = None if workers is None else checks.whole(1)("workers", workers)
+    zoom = tile_zoom(sample, reading, level)
+    picture = _middle(surface(read(sample, reading, region=asked.region, zoom=zoom)))
     if np.ptp(picture.pixels, axis=(0, 1)).max() < 1:
         raise UsageError(f"{name_of(sample)}: blank. Choose a sample that shows the texture.")
     with open_plane(image, reading, level) as plane:
@@ -108,22 +119,21 @@ def heatmap(
             stride = tile // 4
         settings = Settings(chosen.name, reading, tile, stride, level)
         query = variants(
-            chosen, picture, AS_IS, any_rotation=any_rotation, any_scale=any_scale, tile=tile
+            chosen,
+            picture,
+            AS_IS,
+            any_rotation=asked.any_rotation,
+            any_scale=asked.any_scale,
+            tile=tile,
         ).signatures
-        blocks = blocks_of(chosen, settings, plane.width, plane.height)
-        left, top = blocks[0].xs[0], blocks[0].ys[0]
-        xs = np.unique([plane.to_original(x, top, 1, 1)[0] for b in blocks for x in b.xs])
-        ys = np.unique([plane.to_original(left, y, 1, 1)[1] for b in blocks for y in b.ys])
-        extent = plane.to_original(0, 0, blocks[0].width, blocks[0].height)[2:]
-        distances = np.full((len(ys), len(xs)), np.nan, np.float32)
-        parts = in_order(lambda block: describe_block(chosen, plane, block), blocks, workers)
-        for done, part in enumerate(parts, 1):
-            at = np.searchsorted(ys, part.boxes[:, 1]), np.searchsorted(xs, part.boxes[:, 0])
-            distances[at] = chosen.distances(query, part.signatures).min(axis=0)
-            progress("Comparing", done, len(blocks))
+        grid, blocks = described(chosen, settings, plane, size(image), progress, workers)
+        distances = np.full((len(grid.ys), len(grid.xs)), np.nan, np.float32)
+        for part in blocks:
+            distances[grid.cells(part.boxes)] = chosen.distances(query, part.signatures).min(axis=0)
+    if np.isnan(distances).all():
+        raise all_blank(name_of(image))
     halfway = _HALFWAY * _own_distance(chosen, picture, query, tile)
     similarity = np.nan_to_num(1 / (1 + (distances / halfway).astype(np.float64) ** 4))
-    grid = Grid(xs, ys, extent, size(image))
     return Heatmap(distances, similarity.astype(np.float32), grid, image, reading)
 
 

@@ -1,15 +1,19 @@
 """The images, or tiles, that are least like any other."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
+from grainseek.analysis.given import opened
+from grainseek.analysis.inspection.parts import Parts, Skipped, warned
+from grainseek.errors import ImageError, MissingKeyError, UsageError
 from grainseek.images import Box
-from grainseek.index import Index
-from grainseek.metadata.conditions import Under, Where
+from grainseek.index import Index, PathLike
+from grainseek.metadata.conditions import Filter, Under, Where
 from grainseek.query import checks
 from grainseek.query.hit import Hit
 from grainseek.query.request import Request
@@ -18,6 +22,9 @@ from grainseek.runtime.arrays import Floats, Ids
 from grainseek.runtime.progress import Progress, silent
 from grainseek.runtime.threads import batched, in_order
 from grainseek.search.survey import Survey
+lazy from grainseek.analysis.background import in_background
+lazy from grainseek.analysis.inspection.inspector import Finding, Inspector
+lazy from grainseek.analysis.inspection.report import inspect
 
 _BATCH = 32  # rows a job
 _AROUND = 24  # rows a search
@@ -53,21 +60,76 @@ class _Around:
         return float(self.distances.mean()) if len(self.distances) else -1.0
 
 
+@overload
 def outliers(
-    index: Index,
-    k: int = 10,
+    index: Index | PathLike,
+    k: int | None = ...,
     *,
-    neighbors: int = 3,
+    neighbors: int | None = ...,
+    under: Under | None = ...,
+    where: Where | None = ...,
+    progress: Progress = ...,
+) -> list[Outlier]: ...
+@overload
+def outliers(
+    index: Parts,
+    k: int | None = ...,
+    *,
+    against: Parts | Inspector,
+    false_alarms: float | None = ...,
+    under: Under | None = ...,
+    where: Where | None = ...,
+    progress: Progress = ...,
+    skipped: Skipped = ...,
+) -> list[Finding]: ...
+def outliers(
+    index: Any,
+    k: int | None = None,
+    *,
+    against: Parts | Inspector | None = None,
+    false_alarms: float | None = None,
+    neighbors: int | None = None,
     under: Under | None = None,
     where: Where | None = None,
     progress: Progress = silent,
-) -> list[Outlier]:
-    """The k rows that are farthest from their `neighbors` nearest others, farthest first.
+    skipped: Skipped = warned,
+) -> list[Outlier] | list[Finding]:
+    """The 10 or k rows that are farthest from their nearest others, farthest first.
 
-    Tiles that overlap are not each other's neighbors, and only the worst of them is reported.
+    With `against`, every image or the k worst, by how far it lies from those good ones. Then
+    `skipped` gets the error of each image that cannot be read; by default, it warns.
+    """
+    k = None if k is None else checks.whole(1)("k", k)
+    check_options(against, false_alarms, neighbors)
+    if against is not None:
+        passing = Filter.of(under, where)
+        return inspect(index, against, false_alarms, passing, progress, skipped).findings[:k]
+    neighbors = 3 if neighbors is None else checks.whole(1)("neighbors", neighbors)
+    with opened(index, progress) as own:
+        return _farthest(own, k or 10, neighbors, under, where, progress)
+
+
+def check_options(against: object, false_alarms: float | None, neighbors: int | None) -> None:
+    if against is None and false_alarms is not None:
+        raise UsageError("a rate of false alarms needs good images to inspect against")
+    if against is not None and neighbors is not None:
+        raise UsageError(
+            "neighbors are for comparing a collection with itself, not against another"
+        )
+
+
+def _farthest(
+    index: Index,
+    k: int,
+    neighbors: int,
+    under: Under | None,
+    where: Where | None,
+    progress: Progress,
+) -> list[Outlier]:
+    """Tiles that overlap are not each other's neighbors, and only the worst of them is reported.
+
     `under` and `where` choose both the candidates and what they are compared with.
     """
-    k, neighbors = checks.whole(1)("k", k), checks.whole(1)("neighbors", neighbors)
     survey = index.survey()
     request = Request(under, where, k=max(_AROUND, neighbors + 1), group_by="none")
 
@@ -101,11 +163,14 @@ def outliers(
     # that it finds, and most rows are never searched from. A row that still leads after a glance,
     # its own search and an exact scan is the true leader.
     ids = np.random.default_rng(0).permutation(survey.rows(request.filter))
+    if tiled := survey.settings.tile is not None:
+        ids = ids[survey.places(ids)[:, 3] > 0]  # not the rows of whole images
     bounds = np.full(ids.max(initial=-1) + 1, np.inf)
     seen = np.full(len(bounds), _UNSEEN, np.int8)
     typical = float(np.median([mean for mean in look_at_many(ids[:_SAMPLE]) if mean > 0] or [1]))
     scanned: dict[int, _Around] = {}
     found: list[Outlier] = []
+    cleared: set[int] = set()  # the images whose background has been left out
     while len(ids) and len(found) < k:
         row = int(ids[bounds[ids].argmax()])
         if seen[row] != _SEARCHED:
@@ -114,6 +179,9 @@ def outliers(
             step = glance_at_many if seen[row] == _UNSEEN else look_at_many
             step(waiting[np.argsort(-bounds[waiting], kind="stable")[:wave]])
             progress("finding neighbors", int(np.count_nonzero(seen != _UNSEEN)), None)
+        elif tiled and (image := int(survey.places(np.array([row]))[0, 0])) not in cleared:
+            cleared.add(image)
+            ids = np.setdiff1d(ids, _background(index, survey, row), assume_unique=True)
         elif row not in scanned:
             (scanned[row],) = look(np.array([row]), exact=True)
             bounds[row] = scanned[row].mean
@@ -153,6 +221,17 @@ def _bounds(survey: Survey, groups: list[Ids], neighbors: int) -> list[Rows]:
         sums = np.sort(between, axis=1)[:, :neighbors].sum(axis=1)
         bounds.append((ids, sums / np.float32(neighbors)))
     return bounds
+
+
+def _background(index: Index, survey: Survey, row: int) -> Ids:
+    """The tiles of a row's image that are mostly background. None, unless its file is there."""
+    if (record := survey.image_of(row)) is not None:
+        ids = np.arange(record.first, record.first + record.count)
+        boxes = survey.places(ids)[:, 1:].astype(np.int64)
+        ids, boxes = ids[boxes[:, 2] > 0], boxes[boxes[:, 2] > 0]
+        with suppress(ImageError, MissingKeyError):
+            return ids[in_background(index.path_of(record.key), survey.settings.reading, boxes)]
+    return np.empty(0, np.int64)
 
 
 def _overlapped(survey: Survey, row: int) -> Ids:

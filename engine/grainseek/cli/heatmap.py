@@ -4,12 +4,21 @@ from typing import Annotated
 
 import typer
 
-from grainseek.cli.arguments import AnyRotation, AnyScale, Json, numbers
+from grainseek.cli.arguments import AnyRotation, AnyScale, Csv, Json, numbers
 from grainseek.cli.index import Bands, Crop, Level, Range
-from grainseek.cli.output import announce_compiling, print_json, progress_bar, say
+from grainseek.cli.output import (
+    announce_compiling,
+    place_text,
+    print_json,
+    progress_bar,
+    records,
+    say,
+)
+from grainseek.cli.places import GeoJson, say_written
 from grainseek.errors import UsageError
 from grainseek.methods import DEFAULT
 lazy from grainseek.analysis import heatmap as analysis
+lazy from grainseek.analysis.geojson import Mark, check_folder, write_geojson
 lazy from grainseek.images import Reading
 lazy from grainseek.images.drawings import check_output, save
 
@@ -29,12 +38,20 @@ def heatmap(
     ] = None,
     stride: Annotated[int | None, typer.Option(metavar="PX", help="From tile to tile.")] = None,
     level: Level = None,
+    pixel_size: Annotated[
+        str | None, typer.Option(metavar="SIZE", help="Bring both to one scale, such as 2um.")
+    ] = None,
     range: Range = None,
     bands: Bands = None,
     crop: Crop = None,
     any_rotation: AnyRotation = False,
     any_scale: AnyScale = False,
     json: Json = False,
+    csv: Csv = False,
+    geojson: GeoJson = None,
+    min_similarity: Annotated[
+        float, typer.Option(metavar="S", min=0, max=1, help="Of the regions in GeoJSON.")
+    ] = 0.5,
 ) -> None:
     """Show where a texture occurs in an image.
 
@@ -44,11 +61,15 @@ def heatmap(
 
     if out is not None:
         check_output(out, [sample, image])
-    elif not json:
-        raise UsageError("give -o OUT.png for a picture, or --json for the numbers")
-    ends = numbers("--range", range, float)
+    if geojson is not None:
+        check_folder(geojson)
+    if not (out or geojson or json or csv):
+        raise UsageError(
+            "give -o OUT.png for a picture, or --json, --csv or --geojson for the rest"
+        )
+    picked = numbers("--range", range, float), numbers("--bands", bands), numbers("--crop", crop)
     announce_compiling()
-    with progress_bar() as progress:
+    with records(json, csv) as emit, progress_bar() as progress:
         heat = analysis.heatmap(
             sample,
             image,
@@ -57,17 +78,26 @@ def heatmap(
             tile=tile,
             stride=stride,
             level=level or 0,
-            reading=Reading(ends, numbers("--bands", bands), numbers("--crop", crop)),
+            reading=Reading(*picked, pixel_size),
             any_rotation=any_rotation,
             any_scale=any_scale,
             progress=progress,
         )
+        if json:
+            grid = {"xs": heat.xs.tolist(), "ys": heat.ys.tolist(), "tile": heat.tile}
+            similarity = heat.similarity.astype(float).round(4).tolist()
+            print_json({"size": heat.size, "best": heat.best, **grid, "similarity": similarity})
+        elif emit:
+            for position, similarity in enumerate(heat.similarity.astype(float).round(4).flat):
+                emit({"box": heat.grid.box(position), "similarity": float(similarity)})
+        else:
+            best = f"{place_text(heat.best)}, has a similarity of {heat.similarity.max():.2f}"
+            say(f"The best match, {best}.")
     if out is not None:
         save(heat.overlay(), out)
-    if json:
-        grid = {"xs": heat.xs.tolist(), "ys": heat.ys.tolist(), "tile": heat.tile}
-        similarity = heat.similarity.astype(float).round(4).tolist()
-        print_json({"size": heat.size, "best": heat.best, **grid, "similarity": similarity})
-    else:
-        where = ",".join(map(str, heat.best))
-        say(f"The best match, at {where}, has a similarity of {heat.similarity.max():.2f}.")
+    if geojson:
+        marks = []
+        for number, one in enumerate(heat.regions(min_similarity), 1):
+            about = {"query": sample, "area": one.area, "similarity": one.mean}
+            marks.append(Mark(image, f"region {number}", "Match", about, one.box, one.rings))
+        say_written(write_geojson(geojson, marks, [image]), geojson)

@@ -50,6 +50,10 @@ def records(json: bool, csv: bool) -> Iterator[Callable[[Mapping[str, Any]], Non
         sys.stdout.buffer.write(as_csv(rows).encode())
 
 
+def place_text(box: Sequence[int] | None) -> str:
+    return "at " + ",".join(map(str, box)) if box else ""
+
+
 def print_table(rows: Iterable[Sequence[object]], right: Sequence[int] = ()) -> None:
     """Aligned columns; those numbered in `right` are aligned to the right."""
     cells = [[safe(cell) for cell in row] for row in rows]

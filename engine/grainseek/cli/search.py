@@ -1,6 +1,6 @@
 """`search`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import asdict
 from typing import Annotated, Any
 
@@ -8,11 +8,13 @@ import typer
 
 from grainseek.cli.arguments import Also, Csv, IndexPath, Json, Scheduler, Sheet, open_several
 from grainseek.cli.options import with_search_options
-from grainseek.cli.output import print_table, records, safe, say
+from grainseek.cli.output import place_text, print_table, records, safe, say
+from grainseek.cli.places import GeoJson, say_written
 from grainseek.errors import ImageError, UsageError
 from grainseek.query.hit import Hit
 from grainseek.query.request import Request, Stored
-lazy from grainseek.analysis.contact_sheet import Cell, draw_sheet
+lazy from grainseek.analysis.contact_sheet import Cell, draw_sheet, hit_cells
+lazy from grainseek.analysis.geojson import Mark, check_folder, write_geojson
 lazy from grainseek.images.drawings import check_output
 lazy from grainseek.runtime.threads import in_order
 lazy from grainseek.search.searchable import Searchable
@@ -36,6 +38,7 @@ def search(
     sheet: Sheet = None,
     json: Json = False,
     csv: Csv = False,
+    geojson: GeoJson = None,
 ) -> None:
     """Find the images whose surface looks like a sample's.
 
@@ -53,6 +56,8 @@ def search(
     request = Request(k=k, **options)
     if sheet:
         check_output(sheet, images)
+    if geojson is not None:
+        check_folder(geojson)
 
     def answer(query: str) -> list[Hit] | ImageError:
         try:
@@ -77,10 +82,14 @@ def search(
                     options["under"] or options["where"]
                 )
                 say(f"{query}: nothing similar{among}.")
-            if sheet:
+            if sheet or geojson:
                 answered.append((query, hits))
         if sheet and answered:
             _draw(sheet, opened, answered, request, by_key=bool(keys))
+        if geojson:
+            say_written(
+                write_geojson(geojson, _marks(opened, answered, request.offset + 1)), geojson
+            )
     if failed:
         raise typer.Exit(1)
 
@@ -103,7 +112,7 @@ def _show(
 
 def _details(hit: Hit) -> str:
     parts = (
-        hit.box and "at " + ",".join(map(str, hit.box)),
+        hit.box and place_text(hit.box),
         hit.mirrored and "mirrored",
         hit.angle and f"turned {hit.angle:g}",
         hit.zoom != 1 and f"zoomed {hit.zoom:.2f}x",
@@ -111,6 +120,15 @@ def _details(hit: Hit) -> str:
         *(f"{name}={value}" for name, value in hit.meta.items()),
     )
     return "  ".join(part for part in parts if isinstance(part, str))
+
+
+def _marks(index: Searchable, answered: list[tuple[str, list[Hit]]], first: int) -> Iterator[Mark]:
+    for query, hits in answered:
+        files = index.files_among(hit.key for hit in hits)
+        for rank, hit in enumerate(hits, first):
+            about = {"query": query, "rank": rank, "distance": hit.distance, "score": hit.score}
+            about["meta"] = hit.meta
+            yield Mark(hit.key, f"hit {rank}", "Hit", about, hit.box, file=hit.key in files)
 
 
 def _draw(
@@ -124,8 +142,6 @@ def _draw(
     for query, hits in answered:
         files = index.files_among([query, *(hit.key for hit in hits)])
         name, part = index.key_of(query) if by_key else query, hits[0].part if hits else None
-        row = [Cell(name, "query", request.region, not by_key or query in files, part)]
-        for rank, hit in enumerate(hits, request.offset + 1):
-            row.append(Cell(hit.key, f"{rank}. score {hit.score:.2f}", hit.box, hit.key in files))
-        rows.append(row)
+        lead = Cell(name, "query", request.region, not by_key or query in files, part)
+        rows.append([lead, *hit_cells(hits, files, request.offset + 1)])
     draw_sheet(path, rows, index.settings.reading)

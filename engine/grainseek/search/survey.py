@@ -21,6 +21,7 @@ from grainseek.query.view import Query, Rows, weighted
 from grainseek.runtime.arrays import Floats, Ids
 from grainseek.search.local import Local, LocalView
 from grainseek.search.scan import scan
+from grainseek.search.source import Source
 from grainseek_store.records import Record as Record
 from grainseek_store.rows import Words
 
@@ -108,6 +109,16 @@ class Survey:
         with self._view() as view:
             live = slice(None) if view.snapshot.alive is None else view.snapshot.alive[ids]
             return select.hits(view, view.snapshot, ids[live], distances[live])
+
+
+def some_files(source: Source, most: int = 32) -> list[str]:
+    """The paths of a few images of each index, from all over it."""
+    return [path for paths in source.ask(_some_files, most) for path in paths]
+
+
+def _some_files(view: LocalView, most: int) -> list[str]:
+    firsts = view.snapshot.places(score.sample(view.snapshot, most))[:, 0].tolist()
+    return [record.key for record in map(view.snapshot.record, firsts) if record.file]
 
 
 def _images(view: LocalView, passing: Filter, row: int) -> Iterator[Record]:

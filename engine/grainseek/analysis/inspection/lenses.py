@@ -2,7 +2,7 @@
 
 import math
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
 import numpy as np
@@ -50,6 +50,9 @@ class ByPixels:
         room = zoom * min(math.sqrt(width * height / COARSEST), min(width, height) / 64)
         return cls(reading, level, zoom, 1 + max(0, math.floor(math.log2(room))))
 
+    def takes_rows_of(self, batch: Batch) -> bool:
+        return False
+
     def tilings(self, part: Part) -> list[Tiling]:
         assert part.image is not None
         zoom = self.zoom * tile_zoom(part.image, self.reading, self.level)
@@ -80,6 +83,10 @@ class BySignatures:
         assert batch.method and batch.settings
         means = [part.rows[0].mean(axis=0) for part in batch.parts if part.rows]
         return cls(batch.method, batch.settings, np.mean(means, axis=0))
+
+    def takes_rows_of(self, batch: Batch) -> bool:
+        assert batch.settings
+        return replace(batch.settings, recall=self.settings.recall) == self.settings
 
     def tilings(self, part: Part) -> list[Tiling]:
         if part.rows:

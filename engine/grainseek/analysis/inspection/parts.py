@@ -8,7 +8,6 @@ from warnings import warn
 
 from grainseek.analysis.given import opened
 from grainseek.build.paths import checked_path
-from grainseek.build.walk import Walk
 from grainseek.errors import GrainseekError, ImageError, MissingKeyError, UsageError
 from grainseek.images import ImageInput
 from grainseek.images.drawings import is_drawing
@@ -17,6 +16,7 @@ from grainseek.metadata.conditions import Filter
 from grainseek.methods.base import Method
 from grainseek.runtime.arrays import Floats, Ids
 from grainseek.settings import Settings
+lazy from grainseek.build.walk import Walk
 
 type Parts = Index | PathLike | Iterable[ImageInput]
 type Skipped = Callable[[GrainseekError], object]
