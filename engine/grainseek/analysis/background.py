@@ -1,13 +1,11 @@
 """The empty glass around a specimen, the dark of a stage, and the no-data around a scene."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from grainseek.images import MIN_SIDE, ImageInput, Picture, Reader, Reading
 from grainseek.images.picture import Mask
 from grainseek.runtime.arrays import Doubles, Ids
 
-MOSTLY = 0.5  # of a tile
 _PER_TILE = 16  # pixels of the overview along a tile
 _OVERVIEW = 256**2, 3000**2  # its least and most pixels
 _DARK, _LIGHT = 60, 170  # gray levels between which no color is a background
@@ -17,8 +15,8 @@ _BORDER = 0.1  # of the image's border, that it covers at least
 _SPECIMEN = 4  # tiles that lie clear of it, at least
 
 
-def in_background(image: ImageInput, reading: Reading, boxes: Ids) -> NDArray[np.bool_]:
-    """Which of an image's tiles are mostly background.
+def background_shares(image: ImageInput, reading: Reading, boxes: Ids) -> Doubles:
+    """How much of each of an image's tiles is background.
 
     That is one plain color, light or dark, which reaches the border and leaves room for a specimen.
     So a plain patch in a fabric is none, and nor is a white panel around a scratch.
@@ -33,8 +31,8 @@ def in_background(image: ImageInput, reading: Reading, boxes: Ids) -> NDArray[np
         if _reaches_border(glass | empty) and _is_plain(reader, overview, glass, boxes[0, 2:]):
             shares = _shares(overview, glass | empty, boxes)
             if np.count_nonzero(shares < 0.25) >= _SPECIMEN:
-                return shares >= MOSTLY
-    return _shares(overview, empty, boxes) >= MOSTLY
+                return shares
+    return _shares(overview, empty, boxes)
 
 
 def _commonest_extreme(overview: Picture, empty: Mask) -> Mask:

@@ -4,20 +4,23 @@ import math
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any, Unpack
+from itertools import chain
+from typing import Unpack
 
 import numpy as np
 from numpy.typing import NDArray
 lazy from PIL import Image, ImageDraw, ImageFont
 
 from grainseek.analysis import glow
-from grainseek.analysis.background import in_background
-from grainseek.analysis.classify import classify
+from grainseek.analysis.background import background_shares
+from grainseek.analysis.classify import Vote, classified
+from grainseek.analysis.given import opened
 from grainseek.analysis.grid import Grid, described
 from grainseek.analysis.regions import Region, regions
 from grainseek.errors import GrainseekError, UsageError
 from grainseek.images import MIN_SIDE, ImageInput, Reading, kept, open_plane, read, size
-from grainseek.query.request import Options, Signatures
+from grainseek.index import PathLike
+from grainseek.query.request import Options, Request, Signatures
 from grainseek.runtime.arrays import Floats
 from grainseek.runtime.progress import Progress, silent
 from grainseek.runtime.threads import batched, in_order
@@ -94,7 +97,7 @@ class ClassMap:
 
 
 def class_map(
-    index: Searchable,
+    index: Searchable | PathLike,
     image: ImageInput,
     k: int = 5,
     *,
@@ -104,30 +107,32 @@ def class_map(
     **options: Unpack[Options],
 ) -> ClassMap:
     """`classify` each of an image's overlapping tiles, at the scale of the labelled images."""
-    if any(options.get(name) for name in ("region", "any_rotation", "any_scale")):
+    if not isinstance(index, Searchable):
+        with opened(index, progress) as own:
+            return class_map(own, image, k, label=label, tile=tile, progress=progress, **options)
+    request = Request(k=k, **options)
+    if request.region or request.any_rotation or request.any_scale:
         raise UsageError("a class map takes no region, any_rotation or any_scale")
+
+    def vote(rows: Floats) -> list[tuple[Vote, ...]]:
+        each = (request.but(sample=Signatures(row)) for row in batched(rows, 1))
+        return [classified(index, one, label).votes[:1] for one in each]
+
     source, settings = _scaled(index, image, tile)
     with open_plane(source, settings.reading, settings.level) as plane:
         grid, blocks = described(index.method, settings, plane, size(image), progress)
-        boxes, winners = [], []
-
-        def vote(rows: Floats) -> list[Any]:
-            each = (Signatures(row) for row in batched(rows, 1))
-            return [classify(index, one, k, label=label, **options).votes[:1] for one in each]  # type: ignore[arg-type]
-
+        boxes, winners = [], list[tuple[Vote, ...]]()
         for tiles in blocks:
             boxes.append(tiles.boxes)
-            winners += [
-                one for some in in_order(vote, batched(tiles.signatures, 64)) for one in some
-            ]
-        if not winners:
-            raise all_blank(plane.name)
+            winners += chain.from_iterable(in_order(vote, batched(tiles.signatures, 64)))
+    if not winners:
+        raise all_blank(plane.name)
     labels = tuple(sorted({vote.label for one in winners for vote in one}))
     numbers = {name: number for number, name in enumerate(labels)}
     classes = np.array([numbers[one[0].label] if one else UNKNOWN for one in winners])
     votes = np.array([one[0].share if one else 0 for one in winners], np.float32)
     places = np.concatenate(boxes)
-    classes[in_background(image, settings.reading, places)] = BACKGROUND
+    classes[background_shares(image, settings.reading, places) >= 0.5] = BACKGROUND
     tables = grid.table(places, classes, BACKGROUND), grid.table(places, votes, 0)
     return ClassMap(labels, *tables, grid, image, settings.reading)
 

@@ -22,13 +22,14 @@ from grainseek.runtime.arrays import Floats, Ids
 from grainseek.runtime.progress import Progress, silent
 from grainseek.runtime.threads import batched, in_order
 from grainseek.search.survey import Survey
-lazy from grainseek.analysis.background import in_background
+lazy from grainseek.analysis.background import background_shares
 lazy from grainseek.analysis.inspection.inspector import Finding, Inspector
 lazy from grainseek.analysis.inspection.report import inspect
 
 _BATCH = 32  # rows a job
 _AROUND = 24  # rows a search
 _SAMPLE = 500  # rows that give the median
+_EMPTY = 1 / 3  # of a tile: with this much background, it is no candidate
 _UNSEEN, _GLANCED, _SEARCHED = range(3)
 
 
@@ -224,13 +225,14 @@ def _bounds(survey: Survey, groups: list[Ids], neighbors: int) -> list[Rows]:
 
 
 def _background(index: Index, survey: Survey, row: int) -> Ids:
-    """The tiles of a row's image that are mostly background. None, unless its file is there."""
+    """The tiles of a row's image that background makes odd. None, unless its file is there."""
     if (record := survey.image_of(row)) is not None:
         ids = np.arange(record.first, record.first + record.count)
         boxes = survey.places(ids)[:, 1:].astype(np.int64)
         ids, boxes = ids[boxes[:, 2] > 0], boxes[boxes[:, 2] > 0]
         with suppress(ImageError, MissingKeyError):
-            return ids[in_background(index.path_of(record.key), survey.settings.reading, boxes)]
+            shares = background_shares(index.path_of(record.key), survey.settings.reading, boxes)
+            return ids[shares >= _EMPTY]
     return np.empty(0, np.int64)
 
 

@@ -8,8 +8,10 @@ from typing import Annotated, Any
 import typer
 
 from grainseek.cli.arguments import Also, Csv, IndexPath, Json, Scheduler, open_several
+from grainseek.cli.class_map import Map, MapTile, map_classes
 from grainseek.cli.options import with_search_options
 from grainseek.cli.output import print_table, progress_bar, records, say
+from grainseek.cli.places import GeoJson
 from grainseek.errors import ImageError, UsageError
 lazy from grainseek.analysis import classify as analysis
 lazy from grainseek.analysis.classify import Classification
@@ -29,19 +31,29 @@ def classify(
         str | None,
         typer.Option(metavar="KEY", help="Take labels from this metadata key, not folder names."),
     ] = None,
+    map: Map = None,
+    tile: MapTile = None,
     *,
     options: dict[str, Any],
     also: Also = None,
     scheduler: Scheduler = None,
     json: Json = False,
     csv: Csv = False,
+    geojson: GeoJson = None,
 ) -> None:
     """Label images by a vote of their nearest neighbors.
 
     \b
     grainseek classify labelled/ unknown.jpg
     grainseek classify stones.idx new/ --label finish --csv
+    grainseek classify labelled/ slide.svs --map classes.png --geojson regions/
     """
+    if map is not None or geojson is not None:
+        with open_several([index, *(also or ())], scheduler) as opened:
+            asked = {"k": k, "label": label, "tile": tile, **options}
+            return map_classes(opened, images, map, geojson, json, csv, **asked)
+    if tile is not None:
+        raise UsageError("--tile is for a map of classes; give --map OUT.png too")
 
     def answer(image: str) -> Classification | ImageError:
         try:

@@ -81,7 +81,7 @@ def outliers(
                     found = analysis.outliers(
                         opened, k, neighbors=neighbors, under=under, where=where, progress=progress
                     )
-                _show_outliers(found, emit)
+                _show_outliers(found, emit, flat=csv)
                 _save_outliers(opened, found, sheet, geojson)
         else:
             announce_compiling()
@@ -101,12 +101,13 @@ def _rate(text: str | None) -> float | None:
         raise UsageError(f"--false-alarms {text}: give a share, such as 0.05 or 5%") from None
 
 
-def _show_outliers(found: Sequence[Outlier], emit: Emit) -> None:
+def _show_outliers(found: Sequence[Outlier], emit: Emit, flat: bool) -> None:
     if not found:
         say("Too few images to compare.")
     elif emit:
         for rank, one in enumerate(found, 1):
-            emit({"rank": rank, **asdict(one)})
+            nearest = {"nearest": {"key": one.nearest[0].key, "box": one.nearest[0].box}}
+            emit({"rank": rank, **asdict(one), **(nearest if flat else {})})
     else:
         rows = (
             (rank, f"{one.ratio:.1f}x", f"{one.distance:.4g}", one.key, place_text(one.box))

@@ -21,7 +21,7 @@ SIDES = (32, 64)  # of tiles, which overlap by half
 _SCATTERING = Scattering(depth=2)
 _CELL = 8  # pixels from one of its samples to the next
 _LAYER_1, _SUBBANDS = 16, len(_SCATTERING.paths) - 1
-# In gray levels of an image whose mean is 128, the responses that are mostly noise.
+# In gray levels of an image whose level is 128, the responses that are mostly noise.
 _FAINT = np.where(np.arange(_SUBBANDS) < _LAYER_1, 0.3, 0.06).astype(np.float32)
 
 
@@ -39,7 +39,7 @@ GROUPS = (
     Group(4, 0.15, 0.01),  # contrast: the log of layer 1 at each scale
     Group(3, 0.3, 0.3),  # tone: the mean, the lightest and the darkest luma
     Group(6, 0.3, 0.3),  # color: the same of the two chromas
-    Group(1, 0.1, 0.1),  # exposure: the log of the whole image's mean, by which the rest is divided
+    Group(1, 0.1, 0.1),  # exposure: the log of the image's level, by which the rest is divided
 )
 
 
@@ -72,13 +72,13 @@ def tilings(picture: Picture, octaves: int) -> list[Tiling]:
 
 def _cells(pixels: Floats) -> tuple[Floats, float]:
     """(rows, columns, numbers): the subbands, then the mean, the greatest and the negated least of
-    luma and the chromas. Also the image's mean."""
+    luma and the chromas. Also the image's level, the median of the cells' luma."""
     planes = luma(pixels[None])
     subbands = _SCATTERING(planes).values[0, 1:]
     colors = _extremes(opponents(pixels[None], planes).values[0, :3], _CELL // 2)
     cells = np.empty((*subbands.shape[1:], _SUBBANDS + 9), np.float32)
     cells[..., :_SUBBANDS], cells[..., _SUBBANDS:] = subbands.transpose(1, 2, 0), colors
-    return cells, max(float(colors[..., 0].mean()), 1.0)
+    return cells, max(float(np.median(colors[..., 0])), 1.0)
 
 
 def _traits(windows: Floats, level: float) -> Floats:
