@@ -15,7 +15,7 @@ from grainseek.build.sync import sync
 from grainseek.build.walk import Walk
 from grainseek.errors import GrainseekError
 from grainseek.runtime.progress import Progress
-from grainseek.settings import Settings, header_for
+from grainseek.settings import Settings, header_for, method_of
 from grainseek_store import layout
 from grainseek_store.errors import DamagedError, StoreError
 from grainseek_store.locking import Waiting
@@ -45,7 +45,7 @@ def refreshed(
     def attempt() -> tuple[Store, Report]:
         store = _cached_store(path, root, header, waiting)
         with store.locked():
-            own = methods.method(method)
+            own = method_of(store.generation.header, str(store.folder))  # it may have learned
             return store, sync(store, own, Settings(method), [root], "hide", progress)
 
     try:
