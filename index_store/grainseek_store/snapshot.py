@@ -89,6 +89,11 @@ class Snapshot:
             return np.arange(start, self.counts.rows)
         return np.flatnonzero(self.alive[start:]) + start
 
+    @property
+    def placement(self) -> tuple[Ids, int, int, NDArray[np.bool_]]:
+        """What `rows.locate` needs, for a kernel that finds addresses by itself."""
+        return self._state.blocks, self._per_block, self.width + rows.TRAILER, self._state.checked
+
     def addresses(self, ids: Ids) -> Ids:
         """Where the rows' signatures lie in memory. Ids must be below `counts.rows`."""
         out, state = np.empty(len(ids), np.int64), self._state

@@ -12,7 +12,7 @@ from grainseek_jit import inline
 
 def features(width: int) -> Block:
     """A method's only block: the root is taken inside it, so its embedding keeps order alone."""
-    return Block(width, width, _add_distances, scaled, np.ones(1, np.float32))
+    return Block(width, width, _add_distances, scaled, np.ones(1, np.float32), rooted=True)
 
 
 @inline

@@ -153,7 +153,8 @@ def if_known(weight: float) -> Block:
 
     Its KLD counts, `weight` times, only where both sides know their mean.
     """
-    return Block(2, 1, _add_if_known, _embed_if_known, np.full(1, weight / 2, np.float32))
+    weights = np.full(1, weight / 2, np.float32)
+    return Block(2, 1, _add_if_known, _embed_if_known, weights, optional=True)
 
 
 @inline

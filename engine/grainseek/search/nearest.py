@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from grainseek.metadata.filters import Allowed
 from grainseek.methods.base import Method
 from grainseek.query.view import Query, Rows
-from grainseek.search.scan import scan, scan_each
+from grainseek.search.scan import scan_each
 from grainseek.search.shortlist.lookup import Lookup
 from grainseek_store.snapshot import Snapshot
 
@@ -18,19 +18,10 @@ def pools(
     allowed: Allowed,
     n: int,
 ) -> Iterator[Rows]:
-    """For each query, its n nearest allowed rows or, from a scan, all of them."""
-    found: list[Rows | None] = [None] * len(queries)
-    if lookup:
-        asked = [query.signatures for query in queries]
-        found = lookup.nearest(snapshot, asked, allowed, n, lookup.shortlist.effort)
-        for i, query in enumerate(queries):
-            if query.penalties is not None and (rows := found[i]):
-                found[i] = (
-                    rows[0],
-                    scan(snapshot, method, query.signatures, rows[0], query.penalties),
-                )
+    """For each query, its n nearest allowed rows or, from some scans, all of them."""
+    found = [lookup.nearest(snapshot, method, q, allowed, n) if lookup else None for q in queries]
     if all(found):
         return filter(None, found)
-    ids, rest = allowed.ids(), [q for q, rows in zip(queries, found, strict=True) if not rows]
-    scans = scan_each(snapshot, method, rest, ids)
-    return (rows or (ids, next(scans)) for rows in found)
+    rest = [query for query, rows in zip(queries, found, strict=True) if not rows]
+    scans = scan_each(snapshot, method, rest, allowed.ids(), n)
+    return (rows or next(scans) for rows in found)

@@ -4,15 +4,19 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from grainseek.families.block import least_within
 from grainseek.methods.base import Method
 from grainseek.query.view import Query
 from grainseek.query.view import Rows as Rows
-from grainseek.runtime.arrays import Floats, Ids
+from grainseek.runtime.arrays import Addresses, Floats, Ids
 from grainseek.runtime.threads import batched
-from grainseek_jit import brief, inline
+from grainseek.search.heaps import distance_of, key_of, sink, unpack, vacant
+from grainseek_jit import brief, inline, kernel
 from grainseek_store.snapshot import Snapshot
 
 _STEP = 1 << 13  # rows whose addresses are found, and read ahead, at once
+_RUN = 96  # rows whose first block stays in the first-level cache from one pose to the next
+_ONE = np.ones(1, np.float32)
 
 
 def scan(
@@ -28,51 +32,67 @@ def scan(
 
 
 def scan_each(
-    snapshot: Snapshot, method: Method, queries: Sequence[Query], ids: Ids
-) -> Iterator[Floats]:
-    """`scan` for several queries. Short scans are made in one call, so that threads overlap."""
+    snapshot: Snapshot, method: Method, queries: Sequence[Query], ids: Ids, n: int
+) -> Iterator[Rows]:
+    """For each query, rows among which are its n nearest. All of them, for one signature."""
     if len(ids) <= _STEP and 1 < len(queries) == sum([len(one.signatures) for one in queries]):
-        rows = np.concatenate([one.signatures for one in queries])
-        return iter(method.metric.distances(rows, snapshot.addresses(ids)))
-    return (scan(snapshot, method, one.signatures, ids, one.penalties) for one in queries)
+        rows = np.concatenate([one.signatures for one in queries])  # one call, so threads overlap
+        return ((ids, own) for own in method.metric.distances(rows, snapshot.addresses(ids)))
+    return (
+        (ids, scan(snapshot, method, one.signatures, ids, one.penalties))
+        if len(one.signatures) == 1
+        else _nearest(snapshot, method, one, ids, n)
+        for one in queries
+    )
+
+
+def _nearest(snapshot: Snapshot, method: Method, query: Query, ids: Ids, n: int) -> Rows:
+    hits, given = vacant(min(n, len(ids))), (method.metric.distance_table, *posed(query))
+    for some in batched(ids, _STEP):
+        offer(*given, snapshot.addresses(some), some, hits)
+    return in_order(hits)
+
+
+def posed(query: Query) -> tuple[Floats, Floats]:
+    """A query's signatures and penalties. Copies, or read-only ones would be compiled for anew."""
+    signatures, penalties = np.array(query.signatures, np.float32, order="C"), query.penalties
+    if penalties is None:
+        return signatures, _ONE.repeat(len(signatures))
+    return signatures, np.array(penalties, np.float32)
+
+
+@kernel
+def offer(
+    table: Addresses, signatures: Floats, penalties: Floats, rows: Addresses, ids: Ids, hits: Ids
+) -> None:
+    """Put those of some rows on a heap of hits that belong there."""
+    for first in range(0, len(ids), _RUN):
+        run, bar = slice(first, first + _RUN), distance_of(hits[0])
+        _push_rows(hits, ids[run], least_within(table, signatures, penalties, rows[run], bar), bar)
 
 
 def best(ids: Ids, distances: Floats, n: int) -> Rows:
     """The n nearest, in order. Of equally near rows, the one added first comes first."""
-    n = int(min(n, len(ids)))
-    nearest, least = np.empty(n, np.int64), np.empty(n, np.float32)
-    if n:
-        _select(ids, distances, nearest, least)
-    return nearest, least
+    hits = vacant(int(min(n, len(ids))))
+    if len(hits):
+        _select(hits, ids, distances)
+    return in_order(hits)
+
+
+def in_order(hits: Ids) -> Rows:
+    distances = np.empty(len(hits), np.float32)
+    count = unpack(hits, distances)
+    return (hits, distances) if count == len(hits) else (hits[:count], distances[:count])
 
 
 @brief
-def _select(ids: Ids, distances: Floats, heap: Ids, least: Floats) -> None:
-    """A key is a distance's bits, which sort as it does since it is not negative, then an id.
-
-    `heap` keeps the least keys so far, with their greatest first, and ends as their ids.
-    """
-    n = len(heap)
-    for i in range(n):
-        heap[i] = 2**63 - 1
-    for i in range(len(ids)):
-        key = np.int64(np.float32(distances[i]).view(np.int32)) << 32 | ids[i]
-        if key < heap[0]:
-            _replace_first(heap, n, key)
-    for size in range(n - 1, -1, -1):
-        key = heap[0]
-        _replace_first(heap, size, heap[size])
-        heap[size], least[size] = key & 0xFFFFFFFF, np.int32(key >> 32).view(np.float32)
+def _select(hits: Ids, ids: Ids, distances: Floats) -> None:
+    _push_rows(hits, ids, distances, np.inf)
 
 
 @inline
-def _replace_first(heap: Ids, size: int, key: np.int64) -> None:
-    at, child = 0, 1
-    while child < size:
-        if child + 1 < size and heap[child + 1] > heap[child]:
-            child += 1
-        if heap[child] <= key:
-            break
-        heap[at] = heap[child]
-        at, child = child, 2 * child + 1
-    heap[at] = key
+def _push_rows(hits: Ids, ids: Ids, distances: Floats, bar: float) -> None:
+    for i in range(len(ids)):
+        key = key_of(distances[i], ids[i])
+        if key < hits[0] and distances[i] <= bar:
+            sink(hits, len(hits), 0, key)

@@ -1,118 +1,111 @@
-"""Choosing how hard to search, by trying it against exact distances."""
+"""Choosing how hard to search, by trying it on queries whose neighbors are known."""
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 
-from grainseek.metadata.filters import Allowed
+from grainseek.metadata import filters
+from grainseek.metadata.conditions import Filter
 from grainseek.methods.base import Method
-from grainseek.runtime.arrays import Floats, Ids
+from grainseek.query.view import Query
+from grainseek.runtime.arrays import Floats
 from grainseek.runtime.progress import Progress
 from grainseek.runtime.threads import in_order
-from grainseek.search.scan import best, scan
-from grainseek.search.shortlist.lookup import DOUBT, Lookup
-from grainseek.search.shortlist.model import Among, Effort, Mark, Shortlist
-from grainseek_store.shortlist import one_thread
+from grainseek.search.shortlist.cells import Cells, centers_of
+from grainseek.search.shortlist.lookup import K, Lookup
+from grainseek.search.shortlist.model import Mark, Shortlist
+from grainseek.search.shortlist.probing import RANKED, Effort
 from grainseek_store.snapshot import Snapshot
 
-K = 10
-# A small index gets less of both, or calibrating it would take as long as building it.
-_QUERIES = 200, 600
-_TRUTH = 8_000  # rows that get an exact distance in finding a query's true neighbors
+# A small index gets fewer, or calibrating it would take as long as building it.
+_QUERIES = 100, 300  # of each kind
+_UTMOST = Effort(6.0, 2000)  # stands for a full scan, which for each query would take minutes
+_DARINGS = 2.0, 2.5, 3.0, 3.25, 3.5, 3.75, 4.0, 4.5
+_SHORTEST = 32
 _OWN_CELLS = 2
-_SHORTEST = 150  # a shorter list saves next to no time
-_MARGIN = 0.25  # the share of the allowed misses that is kept back for the trial's own error
+_FOREIGN = 0.1  # the share of the cells that an unfamiliar query is not to see
+_MARGIN = 0.4  # the share of the allowed misses that is kept back for the trial's own error
 
 
 @dataclass(frozen=True, eq=False)
 class _Trial:
-    """An indexed row as a query from elsewhere: its image and its nearest cells are hidden."""
+    """An indexed row as a query from elsewhere: the cells nearest to it are hidden."""
 
-    signature: Floats
-    hidden: Ids
-    bar: float
+    query: Query
+    cells: Cells
+    bar: float = 0.0
     """The distance of the true k-th neighbor."""
-    needs: Effort
-    """What it takes to reach all the true neighbors."""
+
+
+type _Search = Callable[[_Trial, Effort], tuple[Floats, float]]
 
 
 def calibrate(
     shortlist: Shortlist, snapshot: Snapshot, method: Method, target: float, progress: Progress
 ) -> Shortlist:
-    """The least effort that reaches the recall target. The shortlist has no tail."""
-    every = shortlist.index.nlist
-    held = np.flatnonzero(shortlist.cells < every)
-    if snapshot.alive is not None:
-        held = held[shortlist.twins.stand_in(snapshot.alive)[held]]
-    cells = shortlist.cells[held]
-    ends = np.cumsum(np.bincount(cells, minlength=every))
-    members = np.split(held[np.argsort(cells, kind="stable")], ends[:-1])
-    count = min(int(np.clip(len(held) // 50, *_QUERIES)), len(held))
-    ids = np.random.default_rng(0).choice(held, count, replace=False)
-    trials: list[_Trial] = []
-    for trial in in_order(lambda row: _trial(shortlist, snapshot, method, members, row), ids):
-        trials += [trial] if trial else []
-        progress("calibrating the shortlist", len(trials), len(ids))
+    """The least effort that reaches the recall target, for familiar and for unfamiliar queries.
 
-    # Start where most queries need no widening, and try harder until few enough hits are missed.
-    needs = np.array([(t.needs.probes, t.needs.length) for t in trials] or [(every, K)]) / DOUBT
-    rarely = min(0.5, 15 * (1 - target))
-    probes, length = np.quantile(needs[:, 0], 0.5), np.quantile(needs[:, 1], 1 - rarely)
-    reach = float(np.quantile([t.bar for t in trials] or [0], 0.9)) or np.inf
-    lookup = Lookup(shortlist, method)
-    while True:
-        effort = Effort(max(round(probes), 4), max(round(length), _SHORTEST), reach)
-        recall = _recall(lookup, snapshot, trials, effort, (1 - _MARGIN) * (1 - target))
-        if recall is not None:  # at the latest when the effort is such that searches scan
-            return replace(shortlist, calibrated=Mark.of(snapshot), effort=effort, recall=recall)
-        probes, length = 1.15 * probes, 1.2 * length
+    The shortlist has no tail.
+    """
+    lookup, allowed = Lookup(shortlist, method), filters.allowed(snapshot, Filter())
+    centers, rng = centers_of(shortlist.index), np.random.default_rng(0)
+    longest = int(np.clip(allowed.rows // 20, 500, _UTMOST.length))
+    utmost = Effort(_UTMOST.daring, longest, 0.0 if method.metric.rooted else 1.0)
 
+    def search(trial: _Trial, effort: Effort) -> tuple[Floats, float]:
+        given = snapshot, method, trial.query, allowed, K, effort
+        (_, distances), work = lookup.search(*given, cells=trial.cells)
+        return distances, work
 
-def _trial(
-    shortlist: Shortlist, snapshot: Snapshot, method: Method, members: list[Ids], row: int
-) -> _Trial | None:
-    query, every = snapshot.signatures(np.array([row])), shortlist.index.nlist
-    point = shortlist.space.points(method, query)
-    own = _own_rows(snapshot, row)
-    wide = slice(_OWN_CELLS, max(every // 4, 256))  # far more than a search probes
-    count = min(_TRUTH, max(shortlist.index.ntotal // 5, 1000))
-    with one_thread():
-        (near,), (cells,) = shortlist.nearest_cells(point, every)
-        (ids,) = shortlist.nearest_codes(point, near[None, wide], cells[None, wide], count, Among())
-    ids = ids[~np.isin(ids, own) & (snapshot.alive is None or snapshot.alive[ids])]
-    if len(ids) < K:
-        return None
-    ranks, distances = best(np.arange(len(ids)), scan(snapshot, method, query, ids), K)
-    probes = np.argsort(cells)[shortlist.cells[ids[ranks]]].max() + 1 - _OWN_CELLS
-    hidden = np.concatenate([own, *(members[cell] for cell in cells[:_OWN_CELLS])])
-    return _Trial(query, hidden, float(distances[-1]), Effort(probes, int(ranks.max()) + 1))
+    def trial(job: tuple[int, int]) -> _Trial:
+        row, hidden = job
+        query, sizes = Query(snapshot.signatures(np.array([row]))), shortlist.cells.sizes.copy()
+        offsets = centers - shortlist.space.points(method, query.signatures)
+        sizes[np.argsort(np.einsum("ij,ij->i", offsets, offsets))[:hidden]] = 0
+        own = _Trial(query, shortlist.cells._replace(sizes=sizes))
+        return replace(own, bar=float(search(own, utmost)[0].max(initial=0)))
 
+    each = int(np.clip(allowed.rows // 100, *_QUERIES))
+    hidden = np.repeat([_OWN_CELLS, int(_FOREIGN * len(centers))], each)
+    trials = []
+    for made in in_order(trial, zip(rng.choice(allowed.ids(), 2 * each), hidden, strict=True)):
+        trials.append(made)
+        progress("calibrating the shortlist", len(trials), 2 * each)
+    kinds, allowance = (trials[:each], trials[each:]), (1 - _MARGIN) * (1 - target)
 
-def _own_rows(snapshot: Snapshot, row: int) -> Ids:
-    """The rows of the same image; of a huge image, those around this one."""
-    reach = min(500, snapshot.counts.live_rows // 20)
-    image = int(snapshot.places(np.array([row]))[0, 0])
-    around = np.arange(max(image, row - reach), min(row + reach, snapshot.counts.rows))
-    return around.compress(snapshot.places(around)[:, 0] == image)
+    def judged(effort: Effort) -> tuple[float, Effort, float] | None:
+        """The usual work at an effort and its recall, if that is enough."""
+        worst = 0.0
+        for kind in reversed(kinds):
+            if (misses := _misses(search, kind, effort, allowance)) is None:
+                return None
+            worst = max(worst, misses)
+        return float(np.median([search(own, effort)[1] for own in kinds[0]])), effort, 1 - worst
+
+    # More daring can make up for a shorter list. Lengthen it for as long as that saves work.
+    found, length = [], _SHORTEST
+    while RANKED * length < min(found, default=[math.inf])[0] and length < utmost.length:
+        efforts = (Effort(daring, length, utmost.reach) for daring in _DARINGS)
+        found += islice(filter(None, map(judged, efforts)), 1)
+        length = length * 3 // 2
+    work, effort, recall = min(found or filter(None, [judged(utmost)]))  # that one misses none
+    mark = Mark.of(snapshot)
+    return replace(shortlist, calibrated=mark, effort=effort, recall=round(recall, 4), work=work)
 
 
-def _recall(
-    lookup: Lookup, snapshot: Snapshot, trials: list[_Trial], effort: Effort, allowance: float
-) -> float | None:
-    """The recall at an effort, or None as soon as too many neighbors have been missed.
+def _misses(search: _Search, trials: list[_Trial], effort: Effort, most: float) -> float | None:
+    """The share of the true neighbors that an effort misses, or None as soon as it passes `most`.
 
     Trials that miss move to the front, so that the next effort fails early if it fails.
     """
-    misses, asked = 0, K * max(len(trials), 1)
-    alive = np.ones(snapshot.counts.rows, np.bool_) if snapshot.alive is None else snapshot.alive
+    misses, asked = 0, K * len(trials)
     for i, trial in enumerate(trials.copy()):
-        mask = alive.copy()
-        mask[trial.hidden] = False
-        allowed = Allowed(mask, snapshot.counts.live_rows - len(trial.hidden), False)
-        (found,) = lookup.nearest(snapshot, [trial.signature], allowed, K, effort)
-        if found and (missed := int(np.count_nonzero(found[1] > trial.bar))):
+        if missed := int(np.count_nonzero(search(trial, effort)[0] > trial.bar)):
             misses += missed
             trials.insert(0, trials.pop(i))
-        if misses > allowance * asked:
+        if misses > most * asked:
             return None
-    return round(1 - misses / asked, 4)
+    return misses / asked

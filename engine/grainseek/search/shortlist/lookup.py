@@ -1,136 +1,109 @@
-"""Searching through a shortlist: probe cells, rank their rows exactly, and widen while in doubt."""
+"""Searching through a shortlist, or saying that a scan would be cheaper."""
 
 import math
-from collections.abc import Sequence
-from itertools import accumulate
+from functools import lru_cache, partial
 
 import numpy as np
 
 from grainseek.metadata.filters import Allowed
 from grainseek.methods.base import Method
+from grainseek.query.view import Query, Rows
 from grainseek.runtime.arrays import Floats
-from grainseek.search.scan import Rows, best, scan
-from grainseek.search.shortlist.model import Effort, Shortlist
-from grainseek.search.shortlist.probing import Candidates, Cells, Prober
-from grainseek_store.shortlist import one_thread
+from grainseek.search.heaps import vacant
+from grainseek.search.scan import in_order, posed
+from grainseek.search.shortlist.cells import Cells
+from grainseek.search.shortlist.model import Shortlist, is_vague
+from grainseek.search.shortlist.probing import CHECK, RANKED, SCANNED, Effort, poses_cost, probe
+from grainseek.search.shortlist.tail import Tail
 from grainseek_store.snapshot import Snapshot
 
-# A hit from further than this along the cells, or along the list, suggests more beyond the end.
-DOUBT = 0.5
+K = 10  # the hits that an effort is for; a search for fewer finds as many
 
-# Costs, in exact `nwst` distances of a straight scan.
-_CALL, _CELL, _CODE, _CANDIDATE = 600, 10, 1 / 40, 2
-
-_AHEAD = 1.25  # how far a widening overshoots, so that it is mostly the last
-_MOST_EXTRA = 8
-_GLANCE = 8  # cells
-
-
-def cost(shortlist: Shortlist, probes: int, length: int) -> float:
-    """About how many rows a scan covers in the time of a search that does not widen."""
-    cell = _CELL + _CODE * shortlist.cell_size
-    # An exact distance takes time about in proportion to its embedding's width.
-    cheapness = min(max(226 / len(shortlist.space.center), 0.5), 2.5)
-    return cheapness * (_CALL + cell * probes) + _CANDIDATE * length
+_PLACED_AT_ONCE = 20_000
+_GLANCE = 1.5  # its daring
+_NO_MASK = np.empty(0, np.bool_)
 
 
 class Lookup:
+    """A shortlist, and the cells of the rows that have been added since it was saved."""
+
     def __init__(self, shortlist: Shortlist, method: Method) -> None:
-        self.shortlist, self._method, self.prober = shortlist, method, Prober(shortlist, method)
+        self.shortlist, self._method = shortlist, method
+        self._weights = lru_cache(32)(partial(shortlist.space.weights, method))
+        self._placed = np.empty(0, np.int64)
 
     def nearest(
-        self,
-        snapshot: Snapshot,
-        queries: Sequence[Floats],
-        allowed: Allowed,
-        n: int,
-        effort: Effort,
-    ) -> list[Rows | None]:
-        """Each query's n nearest allowed rows, or None where scanning them all is cheaper."""
-        many = max(n / 10, 1)
-        probes, length = int(effort.probes * many**0.4), max(int(effort.length * many**0.6), 4 * n)
-        if cost(self.shortlist, probes, length) > allowed.rows:
-            return [None] * len(queries)
-        signatures = np.concatenate(queries) if len(queries) > 1 else queries[0]
-        first = Effort(probes, length, effort.reach)
-        points = self.shortlist.space.points(self._method, signatures)
-        with one_thread():
-            cells = self.prober.cells(points, allowed, probes)
-            if allowed.mask is not None and self._cost(cells, length) > allowed.rows * len(cells):
-                return [None] * len(queries)
-            found = self.prober.rows(snapshot, signatures, points, cells, allowed, length)
-            ends = zip(queries, accumulate(map(len, queries)), strict=True)
-            owns = ((query, slice(end - len(query), end)) for query, end in ends)
-            return [
-                self._settle(snapshot, query, points[own], found[own], allowed, n, first)
-                for query, own in owns
-            ]
+        self, snapshot: Snapshot, method: Method, query: Query, allowed: Allowed, n: int
+    ) -> Rows | None:
+        """A query's n nearest allowed rows by a weighted method, or None if a scan is cheaper."""
+        (daring, length, reach), wanted = self.shortlist.effort, max(n, K)
+        length = max(int(length * (wanted / K) ** 0.6), 3 * wanted)
+        live, work = snapshot.counts.live_rows, self.shortlist.work
+        passed_over = min(live, work * live / max(allowed.rows, 1)) * (allowed.rows < live)
+        if work + CHECK * passed_over + RANKED * length > SCANNED * allowed.rows:
+            return None
+        budget = SCANNED * allowed.rows * poses_cost(len(query.signatures))
+        effort = Effort(daring, length, reach)
+        hits, work = self.search(snapshot, method, query, allowed, wanted, effort, budget)
+        if work > budget:
+            return None
+        return hits if n >= K else (hits[0][:n], hits[1][:n])
 
     def glance(self, snapshot: Snapshot, rows: Floats, allowed: Allowed, n: int) -> list[Rows]:
         """Up to n allowed rows from the few cells nearest each signature, with no set recall."""
-        points = self.shortlist.space.points(self._method, rows)
-        with one_thread():
-            cells = self.prober.cells(points, allowed, _GLANCE)
-            found = self.prober.rows(snapshot, rows, points, cells, allowed, 4 * n)
-        twins = self.shortlist.twins
-        return [twins.expand(*best(own.ids, own.distances, n), allowed.mask, n) for own in found]
+        effort, queries = Effort(_GLANCE, 2 * n + 2), (Query(row[None]) for row in rows)
+        return [self.search(snapshot, self._method, q, allowed, n, effort)[0] for q in queries]
 
-    def _cost(self, cells: Sequence[Cells], length: int) -> float:
-        return sum([cost(self.shortlist, len(own.ids), length) for own in cells])
-
-    def _settle(
+    def search(
         self,
         snapshot: Snapshot,
-        query: Floats,
-        points: Floats,
-        found: list[Candidates],
+        method: Method,
+        query: Query,
         allowed: Allowed,
         n: int,
-        first: Effort,
-    ) -> Rows | None:
-        """From one query's first round, widen for each signature whose rows leave doubt."""
-        efforts, spent = dict.fromkeys(range(len(query)), first), 0.0
-        while True:
-            ids, distances = self._merge(snapshot, query, found, n)
-            ids, distances = self.shortlist.twins.expand(ids, distances, allowed.mask, n)
-            bar = float(distances[-1]) if len(ids) == n else math.inf
-            # A query that is far from everything gets more effort, whatever its hits look like.
-            extra = min(_MOST_EXTRA, bar / first.reach)
-            least = Effort(int(first.probes * extra**0.7), int(first.length * extra))
-            efforts = {
-                i: then
-                for i, now in efforts.items()
-                if (then := self._wider(now, found[i], bar, least))
-            }
-            if not efforts:
-                return ids, distances
-            spent = spent or self._cost([own.cells for own in found], first.length)
-            for i, (probes, length, _) in efforts.items():
-                one = query[i : i + 1], points[i : i + 1]
-                cells = self.prober.cells(one[1], allowed, probes)
-                if (spent := spent + self._cost(cells, length)) > allowed.rows * len(query):
-                    return None
-                (found[i],) = self.prober.rows(snapshot, *one, cells, allowed, length)
+        effort: Effort,
+        budget: float = math.inf,
+        cells: Cells | None = None,
+    ) -> tuple[Rows, float]:
+        """The hits and the work. Past the budget, the hits are of no use."""
+        shortlist, hits = self.shortlist, vacant(n)
+        vague = shortlist.vague or any(query.signatures[0, i] < 1 for i in method.metric.flags)
+        work, damaged = probe(
+            (self._method.metric.embedding_table, method.metric.distance_table),
+            posed(query),
+            self._weights(method, vague),
+            (shortlist.space, cells or shortlist.cells, self.tail(snapshot)),
+            snapshot.placement,
+            self._mask(allowed),
+            effort,
+            float(budget),
+            hits,
+        )
+        if damaged >= 0:
+            snapshot.addresses(np.array([damaged]))  # raises
+        return shortlist.twins.expand(*in_order(hits), allowed.mask, n), work
 
-    def _wider(self, now: Effort, found: Candidates, bar: float, least: Effort) -> Effort | None:
-        """The effort that would put the hits so far beyond doubt, unless this one has."""
-        probes, length = least.probes, least.length
-        if bar == math.inf:  # too few rows so far
-            probes, length = 2 * now.probes, 2 * now.length
-        else:
-            cell, row = self.prober.outmost(found, bar)
-            probes = max(probes, int(now.probes * cell / DOUBT))
-            length = max(length, int(row / DOUBT))
-        more_cells = probes > now.probes and found.cells.more
-        if not (more_cells or length > now.length == found.listed):
-            return None
-        return Effort(max(int(probes * _AHEAD), now.probes), max(int(length * _AHEAD), now.length))
+    def _mask(self, allowed: Allowed) -> np.ndarray:
+        if allowed.mask is None:
+            return _NO_MASK
+        if (mask := allowed.cache.get(twins := self.shortlist.twins)) is None:
+            mask = allowed.cache[twins] = twins.stand_in(allowed.mask)
+        return mask
 
-    def _merge(self, snapshot: Snapshot, query: Floats, found: list[Candidates], n: int) -> Rows:
-        if len(found) == 1:
-            return best(found[0].ids, found[0].distances, n)
-        ids = np.concatenate([some.ids for some in found])
-        ids, _ = best(ids, np.concatenate([some.distances for some in found]), n * len(found))
-        # A row may have been found several times, and not yet by the signature nearest to it.
-        ids = np.array([*dict.fromkeys(ids.tolist())][: 2 * n], np.int64)
-        return best(ids, scan(snapshot, self._method, query, ids), n)
+    def tail(self, snapshot: Snapshot) -> Tail:
+        """A very long one is placed in cells over several searches."""
+        owner, tail = snapshot.cache.get("tail", (None, None))
+        if owner is not self:
+            shortlist, placed = self.shortlist, self._placed
+            first, rows, every = shortlist.covered.rows, snapshot.counts.rows, shortlist.index.nlist
+            if len(ids := np.arange(first + len(placed), rows)[:_PLACED_AT_ONCE]):
+                signatures = snapshot.signatures(ids)
+                cells, fits = shortlist.filed(shortlist.space.points(self._method, signatures))
+                fits &= shortlist.vague | ~is_vague(self._method, signatures)
+                placed = self._placed = np.append(placed, np.where(fits, cells, every))
+            cells = np.full(rows - first, every)
+            cells[: len(placed)] = placed[: len(cells)]
+            tail = Tail.of(first, cells, every)
+            if len(placed) >= len(cells):
+                snapshot.cache["tail"] = self, tail
+        return tail

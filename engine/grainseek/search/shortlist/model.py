@@ -1,7 +1,6 @@
 """A trained shortlist, and how it is saved."""
 
 import json
-import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -9,26 +8,21 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
-lazy import faiss
-lazy from faiss import swig_ptr as at
 
+from grainseek.methods.base import Method
 from grainseek.runtime.arrays import Floats, Ids
+from grainseek.search.shortlist.cells import Cells, limit_of
+from grainseek.search.shortlist.probing import Effort
 from grainseek.search.shortlist.space import Space
 from grainseek.search.shortlist.twins import Twins
 from grainseek_store import shortlist as shortlist_file
 from grainseek_store.snapshot import Snapshot
 from grainseek_store.store import Generation
 
-_VERSION = 2  # of the embeddings and of what is saved; a file of another is trained afresh
+_VERSION = 3  # of the embeddings and of what is saved; a file of another is trained afresh
+_MARKS, _FACTS = ("covered", "trained", "calibrated"), ("vague", "recall", "work")
 
-
-class Effort(NamedTuple):
-    """How hard a search for 10 hits looks at first."""
-
-    probes: int
-    length: int
-    reach: float = math.inf
-    """The 10th hit's distance up to which that is enough. The embedding fades further out."""
+LEEWAY = 2  # how many times as far codes reach as a row may lie from a cell that it belongs to
 
 
 class Mark(NamedTuple):
@@ -58,88 +52,52 @@ def _hash_before(snapshot: Snapshot, rows: int) -> int:
     return xxh3_64_intdigest(snapshot.signatures(np.array([rows - 1])).tobytes())
 
 
-class Among(dict[int, Any]):
-    """FAISS's options, by the number of cells, for a search of the rows in `mask` or of all."""
-
-    def __init__(self, mask: NDArray[np.bool_] | None = None) -> None:
-
-        self._selector = None
-        if mask is not None:
-            self._bits = bits = np.packbits(mask, bitorder="little")
-            self._selector = faiss.IDSelectorBitmap(len(bits), faiss.swig_ptr(bits))
-
-    def __missing__(self, cells: int) -> Any:
-
-        options = faiss.SearchParametersIVF()
-        options.nprobe, options.sel = cells, self._selector
-        return self.setdefault(cells, options)
+def is_vague(method: Method, signatures: Floats) -> NDArray[np.bool_]:
+    """Which signatures lack an optional block, such as a brightness."""
+    return np.asarray((signatures[:, method.metric.flags] < 1).any(axis=1))
 
 
 @dataclass(frozen=True, eq=False)
 class Shortlist:
-    """Never changed once it is searched, so that threads need no lock. Search in `one_thread`."""
+    """Never changed once it is searched, so that threads need no lock."""
 
     space: Space
     index: Any
-    """FAISS's inverted file: cells, and in each its rows' offsets at four bits a dimension."""
+    """FAISS's inverted file: cells, and in each its rows' offsets at a byte an axis."""
+    spreads: Floats
+    """(cells, axes): the mean square of those offsets."""
     twins: Twins
+    vague: bool
+    """Whether any row `is_vague`. Codes are then compared without the optional axes."""
     covered: Mark
     """Rows from here on, the tail, are not in `index`."""
     trained: Mark
     calibrated: Mark
     effort: Effort
     recall: float
-    """As measured at that effort."""
+    """As measured at that effort, and so is the usual `work` of a search."""
+    work: float
 
     @cached_property
-    def cells(self) -> NDArray[np.unsignedinteger]:
-        """Each covered row's cell; `index.nlist` for a row that FAISS does not hold."""
+    def cells(self) -> Cells:
+        return Cells.of(self.index, self.spreads)
 
-        every, lists = self.index.nlist, self.index.invlists
-        cells = np.full(self.covered.rows, every, np.min_scalar_type(max(every, 256)))
-        for cell in np.flatnonzero(self.sizes).tolist():
-            cells[faiss.rev_swig_ptr(lists.get_ids(cell), lists.list_size(cell))] = cell
-        return cells
-
-    @cached_property
-    def sizes(self) -> Ids:
-        return np.array([*map(self.index.invlists.list_size, range(self.index.nlist))])
-
-    @cached_property
-    def cell_size(self) -> float:
-        return float(self.index.ntotal / self.index.nlist)
-
-    @cached_property
-    def _quantizer(self) -> Any:
-        return self.index.quantizer
-
-    def nearest_cells(self, points: Floats, count: int) -> tuple[Floats, Ids]:
-        """Squared distances and cells, (points, count), nearest first."""
-
-        shape = len(points), count
-        near, cells = np.empty(shape, np.float32), np.empty(shape, np.int64)
-        self._quantizer.search_c(len(points), at(points), count, at(near), at(cells))
-        return near, cells
-
-    def nearest_codes(
-        self, points: Floats, near: Floats, cells: Ids, count: int, among: Among
-    ) -> list[Ids]:
-        """For each point, the rows of its cells that seem nearest, in order."""
-
-        if not cells.size:
-            return list(cells)
-        shape = len(points), count
-        guesses, ids = np.empty(shape, np.float32), np.empty(shape, np.int64)
-        given = len(points), at(points), count, at(cells), at(near), at(guesses), at(ids)
-        self.index.search_preassigned_c(*given, False, among[cells.shape[1]])
-        return [ids[i] if ids[i, -1] >= 0 else ids[i, ids[i] >= 0] for i in range(len(ids))]
+    def filed(self, points: Floats) -> tuple[Ids, NDArray[np.bool_]]:
+        """Each point's nearest cell, and whether it lies near enough to belong there."""
+        with shortlist_file.one_thread():
+            squares, cells = self.index.quantizer.search(points, 1)
+        return cells[:, 0], squares[:, 0] <= (limit_of(self.index) / LEEWAY) ** 2
 
 
 def save(generation: Generation, shortlist: Shortlist) -> None:
-    facts = {name: getattr(shortlist, name)._asdict() for name in (*_MARKS, "effort")}
-    text = json.dumps({**facts, "recall": shortlist.recall, "version": _VERSION})
-    twins = {"twin_ids": shortlist.twins.ids, "twin_hashes": shortlist.twins.hashes}
-    arrays = {**vars(shortlist.space), **twins, "facts": np.array(text)}
+    facts = {name: getattr(shortlist, name) for name in (*_MARKS, *_FACTS, "effort")}
+    arrays = {
+        **shortlist.space._asdict(),
+        "spreads": shortlist.spreads,
+        "twin_ids": shortlist.twins.ids,
+        "twin_hashes": shortlist.twins.hashes,
+        "facts": np.array(json.dumps({**facts, "version": _VERSION})),
+    }
     shortlist_file.write(generation, arrays, shortlist.index)
 
 
@@ -151,13 +109,11 @@ def load(generation: Generation) -> Shortlist | None:
     if facts["version"] != _VERSION:
         return None
     return Shortlist(
-        Space(arrays["reference"], arrays["center"], arrays["axes"]),
+        Space(*(arrays[name] for name in Space._fields)),
         index,
+        arrays["spreads"],
         Twins(arrays["twin_ids"], arrays["twin_hashes"]),
-        effort=Effort(**facts["effort"]),
-        recall=facts["recall"],
-        **{name: Mark(**facts[name]) for name in _MARKS},
+        effort=Effort(*facts["effort"]),
+        **{name: facts[name] for name in _FACTS},
+        **{name: Mark(*facts[name]) for name in _MARKS},
     )
-
-
-_MARKS = "covered", "trained", "calibrated"

@@ -1,190 +1,161 @@
-"""One round of search: the cells near some signatures, their best rows, and exact distances.
+"""One search through a shortlist, as a single call without the GIL.
 
-All the signatures take each long step in one call, and the steps between keep the GIL. Threads
-then overlap, where they would otherwise pass the GIL back and forth.
+Each round takes the rows whose codes seem nearest, from every cell that may hold one, and ranks
+them exactly. Rounds double until one changes no hit, and no code is left that seems nearer than
+the hits have turned out to be. So a query for which codes are a poor guide gets what it needs.
 """
 
-from collections import defaultdict
-from dataclasses import dataclass
-from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from grainseek.metadata.filters import Allowed
-from grainseek.methods.base import Method
-from grainseek.runtime.arrays import Floats, Ids
-from grainseek.search.shortlist.model import Among, Shortlist
-from grainseek_jit import brief
-from grainseek_store.shortlist import one_thread
-from grainseek_store.snapshot import Snapshot
+from grainseek.runtime.arrays import Addresses, Floats, Ids
+from grainseek.search.heaps import VACANT, distance_of, id_of, key_of, push, sink, vacant
+from grainseek.search.scan import offer
+from grainseek.search.shortlist.cells import Asked, Cells, hopes, measure
+from grainseek.search.shortlist.space import Space, place
+from grainseek.search.shortlist.tail import Tail
+from grainseek_jit import brief, inline, kernel
+from grainseek_store.rows import locate
 
-_PLACED_AT_ONCE = 20_000
-_NO_MASK = np.empty(0, np.bool_)
-
-
-class Cells(NamedTuple):
-    """Those to probe for one signature, nearest first."""
-
-    near: Floats
-    ids: Ids
-    more: bool
-    """Whether there are cells beyond."""
+# Work is counted in distances to a code. A scan's exact distances are cheaper than scattered ones.
+CHECK, SCANNED, RANKED = 1 / 3, 30, 60
+_FEWEST_CELLS = 3
 
 
-class Candidates(NamedTuple):
-    """What a round gives for one signature."""
+class Effort(NamedTuple):
+    """How hard a search looks."""
 
-    ids: Ids
-    """FAISS's rows in its order, then the tail's."""
-    distances: Floats
-    listed: int
-    """How many of them FAISS gave."""
-    cells: Cells
-
-
-@dataclass(frozen=True, eq=False)
-class _View:
-    """The allowed rows, as the shortlist sees them."""
-
-    among: Among
-    shares: NDArray[np.float64] | None = None
-    """By cell: how much of it is allowed."""
-
-
-class Prober:
-    """A shortlist, and the cells of the rows that have been added since it was saved."""
-
-    def __init__(self, shortlist: Shortlist, method: Method) -> None:
-        self._shortlist, self._method = shortlist, method
-        self._every, self._tail = int(shortlist.index.nlist), np.empty(0, np.int64)
-        self._whole = _View(Among())
-
-    def place_tail(self, snapshot: Snapshot) -> None:
-        """Find the cells of the tail's rows. A very long tail takes several searches."""
-        shortlist, parts, rows = self._shortlist, [self._tail], snapshot.counts.rows
-        if (start := shortlist.covered.rows + len(parts[0])) < rows:
-            for first in range(start, min(rows, start + _PLACED_AT_ONCE), 1000):
-                ids = np.arange(first, min(rows, first + 1000))
-                points = shortlist.space.points(self._method, snapshot.signatures(ids))
-                with one_thread():
-                    parts.append(shortlist.nearest_cells(points, 1)[1][:, 0])
-            self._tail = np.concatenate(parts)
-
-    def cells(self, points: Floats, allowed: Allowed, probes: int) -> list[Cells]:
-        """For each point the nearest cells, until their allowed parts make `probes` whole ones."""
-        every, shares = self._every, self._view(allowed).shares
-        count = min(every, probes if shares is None else 3 * probes)
-        near, cells = self._shortlist.nearest_cells(points, count)
-        if shares is None:
-            return [Cells(near[i], cells[i], count < every) for i in range(len(points))]
-        if count < every and shares[cells].sum(axis=1).min() < probes:
-            near, cells = self._shortlist.nearest_cells(points, every)
-        parts = shares[cells]
-        ends = (parts.cumsum(axis=1) < probes - 0.01).sum(axis=1) + 1
-        kept = ((i, end, parts[i, :end].nonzero()[0]) for i, end in enumerate(ends.tolist()))
-        return [Cells(near[i].take(at), cells[i].take(at), end < every) for i, end, at in kept]
-
-    def rows(
-        self,
-        snapshot: Snapshot,
-        signatures: Floats,
-        points: Floats,
-        cells: list[Cells],
-        allowed: Allowed,
-        length: int,
-    ) -> list[Candidates]:
-        """For each signature, the `length` allowed rows in its cells that seem nearest."""
-        listed = self._listed(points, cells, length, self._view(allowed).among)
-        ids = [self._with_tail(*own, snapshot, allowed) for own in zip(listed, cells, strict=True)]
-        ends = [*accumulate(map(len, ids))]
-        addresses = snapshot.addresses(np.concatenate(ids) if len(ids) > 1 else ids[0])
-        distances = self._method.metric.distances_apart(signatures, addresses, np.array(ends))
-        return [
-            Candidates(own, distances[end - len(own) : end], len(given), probed)
-            for own, end, given, probed in zip(ids, ends, listed, cells, strict=True)
-        ]
-
-    def outmost(self, found: Candidates, bar: float) -> tuple[float, int]:
-        """How far out FAISS's rows within `bar` lie: a share of the cells, and a place in line."""
-        return _outmost(*found[:3], found.cells.ids, self._shortlist.cells, bar)
-
-    def _listed(self, points: Floats, cells: list[Cells], length: int, among: Among) -> list[Ids]:
-        if len(cells) == 1:
-            near, ids, _ = cells[0]
-            return self._shortlist.nearest_codes(points, near[None], ids[None], length, among)
-        alike = defaultdict(list)  # FAISS takes points together if they have as many cells
-        for i, own in enumerate(cells):
-            alike[len(own.ids)].append(i)
-        listed: dict[int, Ids] = {}
-        for some in alike.values():
-            near, ids = (np.array([cells[i][part] for i in some]) for part in (0, 1))
-            found = self._shortlist.nearest_codes(points.take(some, 0), near, ids, length, among)
-            listed.update(zip(some, found, strict=True))
-        return [listed[i] for i in range(len(cells))]
-
-    def _view(self, allowed: Allowed) -> _View:
-        if allowed.mask is None:
-            return self._whole
-        known: dict[Any, _View] = allowed.cache
-        shortlist, placed = self._shortlist, self._tail
-        if (key := (self, len(placed))) not in known:
-            sizes = shortlist.sizes
-            covered = shortlist.twins.stand_in(allowed.mask)[: shortlist.covered.rows]
-            mostly = 2 * allowed.rows > len(covered)  # count whichever side is smaller
-            counted = np.flatnonzero(~covered if mostly else covered)
-            counts = np.bincount(shortlist.cells[counted], minlength=len(sizes) + 1)[:-1]
-            shares = (sizes - counts if mostly else counts) / np.maximum(sizes, 1)
-            tail = allowed.mask[len(covered) :][: len(placed)]
-            shares[placed[: len(tail)][tail]] += 1e-9  # or those cells would be passed over
-            known[key] = _View(Among(covered), shares)
-        return known[key]
-
-    def _with_tail(self, ids: Ids, cells: Cells, snapshot: Snapshot, allowed: Allowed) -> Ids:
-        """Add the allowed rows outside FAISS that lie in these cells, or in none yet."""
-        first, rows = self._shortlist.covered.rows, snapshot.counts.rows
-        if first == rows:
-            return ids
-        mask = _NO_MASK if allowed.mask is None else allowed.mask
-        out = np.empty(len(ids) + rows - first, np.int64)
-        return out[: _join(ids, first, self._tail, cells.ids, self._every, mask, out)]
-
-
-def warm() -> None:
-    """Compile the kernels below."""
-    none = np.empty(0, np.int64)
-    _join(none, 0, none, none, 1, _NO_MASK, none)
-    _outmost(none, np.empty(0, np.float32), 0, none, np.empty(0, np.uint16), 0.0)
+    daring: float
+    """How many deviations below its mean a cell is hoped to reach."""
+    length: int
+    """How many rows are ranked exactly, at least."""
+    reach: float = 0.0
+    """So is every row whose code seems nearer than this many times the last hit."""
 
 
 @brief
-def _join(
-    ids: Ids, first: int, tail: Ids, cells: Ids, every: int, mask: NDArray[np.bool_], out: Ids
+def poses_cost(poses: int) -> float:
+    """Of an exact distance, against one pose's. Most poses drop out after the first block."""
+    return 1 + (poses - 1) / 8
+
+
+@kernel
+def probe(
+    tables: tuple[Addresses, Addresses],
+    posed: tuple[Floats, Floats],
+    weights: Floats,
+    shortlist: tuple[Space, Cells, Tail],
+    placement: tuple[Ids, int, int, NDArray[np.bool_]],
+    mask: NDArray[np.bool_],
+    effort: Effort,
+    budget: float,
+    hits: Ids,
+) -> tuple[float, int]:
+    """Fill a heap of hits. Returns the work, and the id of a damaged row or else -1.
+
+    It gives up once the work passes the budget. `mask` is empty if all rows are allowed.
+    """
+    (embedding, exact), (signatures, penalties), (space, cells, tail) = tables, posed, shortlist
+    points, beyond = place(embedding, signatures, space)
+    asked = Asked(points, beyond, penalties, weights)
+    hoped = hopes(cells, asked, effort.daring)
+    queue = _queue(hoped, cells.sizes, tail.starts)
+    left, work, dear = len(queue), 2.0 * hoped.size, RANKED * poses_cost(len(points))
+    seen, count = np.empty(8192, np.int64), 0  # keys from codes, of the rows not yet ranked
+    extra = np.empty(len(tail.ids), np.int64)
+    waiting = _allowed_tail(tail, len(cells.sizes), mask, extra)
+    portion, ranked = effort.length // 2, 0
+    while True:
+        chosen = vacant(portion)
+        push(chosen, seen[:count])
+        while left and work <= budget:
+            hope, cell, bar = distance_of(-queue[0]), id_of(-queue[0]), distance_of(chosen[0])
+            if hope > bar and len(queue) - left >= _FEWEST_CELLS:
+                break
+            left -= 1
+            sink(queue, left, 0, queue[left])
+            if count + cells.sizes[cell] >= len(seen):
+                seen = _longer(seen, count, 4 * (count + cells.sizes[cell]))
+            rows, poses = measure(cells, cell, asked, hoped, max(bar, hope), mask, seen[count:])
+            push(chosen, seen[count : count + rows])
+            count, work = count + rows, work + rows * poses + CHECK * (cells.sizes[cell] - rows)
+            waiting += _allowed_tail(tail, cell, mask, extra[waiting:])
+        ids = _ids_of(chosen)
+        work += dear * (len(ids) + waiting)
+        if work > budget:
+            return work, -1
+        damaged, before = _rank(exact, posed, placement, extra[:waiting], hits), hits[0]
+        damaged = max(damaged, _rank(exact, posed, placement, ids, hits))
+        if damaged >= 0 or len(ids) < portion:
+            return work, damaged
+        reached = distance_of(chosen[0]) >= effort.reach * distance_of(hits[0])
+        if ranked and reached and hits[0] == before:
+            return work, -1
+        count, waiting = _keep_above(seen[:count], chosen[0]), 0
+        portion = ranked = ranked + portion
+
+
+@kernel
+def _queue(hoped: Floats, sizes: Ids, starts: Ids) -> Ids:
+    """A heap of the cells that hold rows. Keys are negated, so that the best hope comes first."""
+    best, queue, count = hoped[0].copy(), np.empty(len(sizes), np.int64), 0
+    for p in range(1, len(hoped)):
+        own = hoped[p]
+        for cell in range(len(best)):
+            best[cell] = min(best[cell], own[cell])
+    for cell in range(len(sizes)):
+        queue[count] = -key_of(best[cell], cell)
+        count += sizes[cell] + starts[cell + 1] > starts[cell]
+    for at in range(count // 2 - 1, -1, -1):
+        sink(queue, count, at, queue[at])
+    return queue[:count]
+
+
+@kernel
+def _rank(
+    table: Addresses, posed: tuple[Floats, Floats], placement: Any, ids: Ids, hits: Ids
 ) -> int:
-    """`Prober._with_tail`, into `out`, which has room for the whole tail. Returns how many."""
-    probed, count = np.empty(every, np.bool_), len(ids)
-    for cell in range(every):
-        probed[cell] = False
-    for cell in cells:
-        probed[cell] = True
-    for i in range(count):
-        out[i] = ids[i]
-    for i in range(len(out) - len(ids)):
-        if (i >= len(tail) or probed[tail[i]]) and (len(mask) == 0 or mask[first + i]):
-            out[count], count = first + i, count + 1
+    blocks, per_block, words, checked = placement
+    addresses = np.empty_like(ids)
+    damaged = locate(ids, blocks, per_block, words, checked, addresses)
+    if damaged < 0:
+        offer(table, posed[0], posed[1], addresses, ids, hits)
+    return damaged
+
+
+@inline
+def _allowed_tail(tail: Tail, cell: int, mask: NDArray[np.bool_], out: Ids) -> int:
+    count = 0
+    for at in range(tail.starts[cell], tail.starts[cell + 1]):
+        if len(mask) == 0 or mask[tail.ids[at]]:
+            out[count], count = tail.ids[at], count + 1
     return count
 
 
-@brief
-def _outmost(
-    ids: Ids, distances: Floats, listed: int, cells: Ids, cell_of: NDArray[Any], bar: float
-) -> tuple[float, int]:
-    cell = row = 0
-    for i in range(listed):
-        if distances[i] <= bar:
-            row = i
-            for j in range(cell + 1, len(cells)):
-                if cells[j] == cell_of[ids[i]]:
-                    cell = j
-    return cell / max(len(cells), 1), row
+@inline
+def _ids_of(heap: Ids) -> Ids:
+    """Leaves first: they are the nearer rows, which lower the bar for the rest."""
+    ids, count = np.empty_like(heap), 0
+    for key in heap[::-1]:
+        ids[count] = id_of(key)
+        count += key != VACANT
+    return ids[:count]
+
+
+@inline
+def _keep_above(keys: Ids, cutoff: np.int64) -> int:
+    count = 0
+    for key in keys:
+        keys[count] = key
+        count += key > cutoff
+    return count
+
+
+@inline
+def _longer(keys: Ids, count: int, size: int) -> Ids:
+    longer = np.empty(size, np.int64)
+    for i in range(count):
+        longer[i] = keys[i]
+    return longer

@@ -1,0 +1,182 @@
+"""FAISS's inverted file as kernels read it: how near each cell may come, and its rows' distances.
+
+FAISS's own search cannot weigh axes, share a bar between poses, or stop when no cell can help.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numpy.typing import NDArray
+lazy import faiss
+
+from grainseek.runtime.arrays import Addresses, Floats, Ids
+from grainseek.runtime.simd import (
+    Vector,
+    full,
+    greatest,
+    intrinsic,
+    least,
+    load,
+    pointer,
+    sqrt,
+    store,
+    total,
+)
+from grainseek.search.heaps import key_of
+from grainseek_jit import inline, kernel
+from grainseek_store.rows import words_at
+
+PANEL = 32  # cells side by side, a lane each
+_NEARBY = 8  # a cell within 1/8 of the bar of being a pose's nearest is probed, whatever its shape
+_SPARE = 1.2  # a pose joins in a cell up to this far past the bar, which may yet widen
+
+
+class Cells(NamedTuple):
+    centers: Floats
+    """(panels, axes, PANEL), as is `spreads`: the mean square of the rows' offsets."""
+    spreads: Floats
+    sizes: Ids
+    codes: Addresses
+    """Where a cell's offsets from its center lie, row by row at a byte an axis."""
+    ids: Addresses
+    limit: float
+    """The codes 0 to 255 divide the offsets from -limit to limit into 255 steps."""
+
+    @classmethod
+    def of(cls, index: Any, spreads: Floats) -> Cells:
+        """Good for as long as the index lives and is not changed."""
+        lists, every = index.invlists, range(index.nlist)
+        sizes = np.array([*map(lists.list_size, every)])
+        codes, ids = (
+            np.array([int(start(cell) or 0) for cell in every])
+            for start in (lists.get_codes, lists.get_ids)
+        )
+        return cls(_panels(centers_of(index)), _panels(spreads), sizes, codes, ids, limit_of(index))
+
+
+def centers_of(index: Any) -> Floats:
+    return np.asarray(index.quantizer.reconstruct_n(0, index.nlist))
+
+
+def limit_of(index: Any) -> float:
+    return -float(faiss.vector_to_array(index.sq.trained)[0])
+
+
+def _panels(by_cell: Floats) -> Floats:
+    padded = np.pad(by_cell, ((0, -len(by_cell) % PANEL), (0, 0)), "edge")
+    return np.ascontiguousarray(padded.reshape(-1, PANEL, by_cell.shape[1]).swapaxes(1, 2))
+
+
+class Asked(NamedTuple):
+    """A query in the shortlist's space, pose by pose."""
+
+    points: Floats
+    beyond: Floats
+    """The squared distance from the space, which no row can make up."""
+    penalties: Floats
+    weights: Floats
+    """By axis."""
+
+
+@kernel
+def hopes(cells: Cells, asked: Asked, daring: float) -> Floats:
+    """(poses, cells): the least distance that a row of the cell can be hoped to have.
+
+    Take a cell's rows as normal, at a squared distance R from a center that is D from the query.
+    Their distances D + R then have a deviation of 2 sqrt(sum (weight * offset)**2 * spread), and
+    the hope lies `daring` deviations below. Rows near the query lie inward, so R counts by half.
+    """
+    panels, size, _ = cells.centers.shape
+    poses, zero = len(asked.points), full(0.0, PANEL)
+    out = np.empty((poses, panels * PANEL), np.float32)
+    apart, nearest = np.empty_like(out), np.empty((poses, PANEL), np.float32)
+    for panel in range(panels):
+        centers, spreads, radius = (
+            pointer(cells.centers[panel]),
+            pointer(cells.spreads[panel]),
+            zero,
+        )
+        for i in range(size):
+            radius += load(spreads, i * PANEL, PANEL) * asked.weights[i]
+        for p in range(poses):
+            square = variance = zero
+            for i in range(size):
+                offset = load(centers, i * PANEL, PANEL) - asked.points[p, i]
+                weighed = offset * asked.weights[i]
+                square += weighed * offset
+                variance += weighed * weighed * load(spreads, i * PANEL, PANEL)
+            at = (p * panels + panel) * PANEL
+            store(pointer(out), at, square + radius * 0.5 - sqrt(variance) * (2 * daring))
+            store(pointer(apart), at, square)
+            so_far = load(pointer(nearest), p * PANEL, PANEL) if panel else square
+            store(pointer(nearest), p * PANEL, least(square, so_far))
+    for p in range(poses):
+        first = nearest[p, 0]
+        for lane in range(PANEL):
+            first = min(first, nearest[p, lane])
+        for at in range(p * panels * PANEL, (p + 1) * panels * PANEL, PANEL):
+            nearby = (load(pointer(apart), at, PANEL) - first) * _NEARBY
+            hope = greatest(least(load(pointer(out), at, PANEL), nearby), 0.0)
+            store(pointer(out), at, (hope + asked.beyond[p]) * asked.penalties[p])
+    apart[0, 0] = 0  # a last use, so that the memory outlives the pointers into it
+    return out
+
+
+@intrinsic
+def _bytes_at(_: Any, address: Any) -> Any:
+    """Sixteen bytes, as floats."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        place = builder.inttoptr(args[0], ir.VectorType(ir.IntType(8), 16).as_pointer())
+        return builder.uitofp(builder.load(place, align=1), context.get_value_type(Vector(16)))
+
+    return Vector(16)(types.int64), generate
+
+
+@inline
+def _squares(first: Any, second: Any, size: int, scale: Any, shift: Any) -> Any:
+    """For the codes at two addresses, the sums of (code * scale - shift)**2."""
+    one = two = full(0.0, 16)
+    for i in range(0, size, 16):
+        times, less = load(scale, i, 16), load(shift, i, 16)
+        a, b = _bytes_at(first + i) * times - less, _bytes_at(second + i) * times - less
+        one, two = one + a * a, two + b * b
+    return total(one), total(two)
+
+
+@kernel
+def measure(
+    cells: Cells, cell: int, asked: Asked, hoped: Floats, bar: float, mask: NDArray[Any], keys: Ids
+) -> tuple[int, int]:
+    """Write a key for each allowed row of a cell, by the poses that have hope in it.
+
+    `keys` has room for one more than the cell holds. Returns how many rows, and poses, were taken.
+    """
+    size, ids, count, poses = len(asked.weights), words_at(cells.ids[cell]), 0, 0
+    for j in range(cells.sizes[cell]):
+        keys[count] = j
+        count += len(mask) == 0 or mask[ids[2 * j]]  # an id's lower half
+    if not count:
+        return 0, 0
+    keys[count] = keys[0]  # rows are taken in pairs
+    memory, step = np.empty(2 * size + count + 1, np.float32), 2 * cells.limit / 255
+    scale, shift, found = memory[:size], memory[size : 2 * size], memory[2 * size :]
+    for j in range(count + 1):
+        found[j] = np.inf
+    for p in range(len(hoped)):
+        if hoped[p, cell] > _SPARE * bar:
+            continue
+        for i in range(size):
+            offset = asked.points[p, i] - cells.centers[cell // PANEL, i, cell % PANEL]
+            root = np.sqrt(asked.weights[i] * asked.penalties[p])
+            scale[i], shift[i] = root * step, root * (offset + cells.limit - step / 2)
+        codes, beyond, poses = cells.codes[cell], asked.beyond[p] * asked.penalties[p], poses + 1
+        for j in range(0, count, 2):
+            first, second = codes + keys[j] * size, codes + keys[j + 1] * size
+            one, two = _squares(first, second, size, pointer(scale), pointer(shift))
+            found[j], found[j + 1] = min(found[j], one + beyond), min(found[j + 1], two + beyond)
+    for j in range(count):
+        keys[j] = key_of(found[j], ids[2 * keys[j]])
+    return count, poses
