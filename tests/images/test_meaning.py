@@ -9,6 +9,7 @@ import rasterio
 from PIL import Image, ImageDraw
 
 from grainseek.images import appearance, digest, facts, open_plane, read
+from grainseek.images.decoding import colors
 from image_files import by_gdal, exr, heic, psd, saved, tiff
 
 # From linear sRGB, as published in CSS Color 4, and each space's primaries, white and gamma.
@@ -62,6 +63,19 @@ def test_wide_gamuts_become_srgb(space, rgb):
         assert facts(data).gamut > 1.3
 
 
+@pytest.mark.parametrize("tables", [False, True])
+def test_every_color_is_converted_as_little_cms_does(tables, monkeypatch):
+    profile = imagecodecs.cms_profile("adobergb")
+    assert colors._lights(profile) is not None
+    if not tables:  # as for a scanner's profile, whose bands do not add up
+        monkeypatch.setattr(colors, "_lights", lambda _: None)
+    pixels = np.random.default_rng(0).integers(0, 256, (99, 99, 3), "u1")
+    srgb = imagecodecs.cms_profile("srgb")
+    exact = imagecodecs.cms_transform(pixels / 255, profile, srgb, planar=False).clip(0, 1) * 255
+    for form in (pixels, pixels.astype("f4")):
+        assert np.abs(colors.to_srgb(form, profile) - exact).max() < 1
+
+
 def test_srgb_and_useless_profiles_change_nothing(rgb):
     for profile in (imagecodecs.cms_profile("srgb"), b"junk" * 4 + b"RGB " * 99):
         data = saved(rgb, "PNG", icc_profile=profile)
@@ -72,10 +86,10 @@ def test_srgb_and_useless_profiles_change_nothing(rgb):
 @pytest.mark.parametrize("faint", [1, 3, 20])
 def test_nearly_transparent_pixels_are_left_out(faint, rgb, texture):
     hidden = np.arange(120) < 70
-    colors = np.where(hidden[:, None], texture(seed=1, grain=3), rgb)
+    mixed = np.where(hidden[:, None], texture(seed=1, grain=3), rgb)
     alpha = np.where(hidden, faint, np.full(rgb.shape[:2], 255, "u1"))
     expected = read(np.dstack([rgb, alpha * ~hidden]))
-    layers = np.dstack([colors, alpha])
+    layers = np.dstack([mixed, alpha])
     for source in (saved(layers, "PNG"), saved(layers, "TIFF"), layers / 255):
         np.testing.assert_array_equal(read(source).pixels, expected.pixels)
         np.testing.assert_array_equal(read(source).valid, expected.valid)

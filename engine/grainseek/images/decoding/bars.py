@@ -20,27 +20,30 @@ def unmarked_bar(rows: Rows, width: int, height: int) -> int:
     if width < _SMALLEST[0] or height < _SMALLEST[1] or width * height > _LARGEST:
         return 0
     row = rows(height - _LAST_ROWS - 1, 1)[0, :: width // 128]
-    if row.dtype.kind != "u" or row[:, 0].tobytes() != row[:, -1].tobytes():
+    if row.dtype.kind != "u" or not _is_gray(row):
         return 0
-    lowest, middle, highest = map(
-        int, np.sort(row[:, 0])[[len(row) // 4, len(row) // 2, -len(row) // 4]]
-    )
-    if min(middle - lowest, highest - middle) > (_EVEN if row.itemsize == 1 else 0):
+    ordered, quarter = np.sort(row[:, 0]), len(row) // 4
+    low, middle, high = map(int, ordered[[quarter, 2 * quarter, -quarter]])
+    if min(middle - low, high - middle) > (_EVEN if row.itemsize == 1 else 0):
         return 0
-    return plain_bar(rows, width, height, expected=False)
+    return plain_bar(rows, width, height, False) if _is_gray(rows(height // 2, 1)[0]) else 0
 
 
 def plain_bar(rows: Rows, width: int, height: int, expected: bool = True) -> int:
     """The rows that a bar takes. One that is not `expected` must lie under a photograph."""
     count = min(height, width) // 4
-    foot = rows(height - count, count)[:, :: max(1, width // 512), 0].astype(np.float32)
+    foot = rows(height - count, count)[:, :: max(1, width // 200), 0].astype(np.float32)
     foot *= 255 / max(255.0, float(foot.max()))
-    apart = np.abs(foot - np.median(foot, axis=1, keepdims=True))
+    apart = np.abs(foot - np.sort(foot, axis=1)[:, foot.shape[1] // 2, None])
     even, inked = (apart <= _EVEN).mean(axis=1), (apart > _INK).mean(axis=1) > 0.01
-    for top in np.flatnonzero(even[_ABOVE : -2 * _LAST_ROWS] > 0.9) + _ABOVE:
-        abrupt = np.median(np.abs(foot[top] - foot[top - 1])) > _EDGE
+    abrupt = (np.abs(np.diff(foot, axis=0, prepend=foot[:1])) > _EDGE).mean(axis=1) > 0.5
+    for top in np.flatnonzero((abrupt & (even > 0.9))[_ABOVE : -2 * _LAST_ROWS]) + _ABOVE:
         grainy = (apart[top - _ABOVE : top] == 0).mean(axis=1).max() < 0.5
         plain = np.mean(even[top:-_LAST_ROWS] > 0.5) > 0.8
-        if abrupt and plain and inked[top:-_LAST_ROWS].sum() >= 5 and (expected or grainy):
+        if plain and inked[top:-_LAST_ROWS].sum() >= 5 and (expected or grainy):
             return int(count - top)
     return 0
+
+
+def _is_gray(row: Array) -> bool:
+    return row[:, 0].tobytes() == row[:, -1].tobytes()

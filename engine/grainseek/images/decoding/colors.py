@@ -7,6 +7,7 @@ import imagecodecs
 import numpy as np
 lazy from PIL import Image, ImageCms
 
+from grainseek.images.decoding.shaper import LEVELS, shaped
 from grainseek.images.picture import Array
 
 _PRIMARIES = {  # x and y of red, green and blue, by their code in ITU-T H.273
@@ -16,6 +17,7 @@ _PRIMARIES = {  # x and y of red, green and blue, by their code in ITU-T H.273
 }
 _SRGB, _D65 = 1, (0.3127, 0.3290)
 _LINEAR, _PQ, _HLG = 8, 16, 18  # its codes for transfer curves
+_LATTICE = (np.indices((6, 6, 6)).T.reshape(1, -1, 3) * 48 + 15).astype(np.uint8)  # of colors
 
 
 @cache
@@ -56,11 +58,24 @@ def to_srgb(pixels: Array, profile: bytes) -> Array:
     transform = _transform(profile)
     if transform is None:
         return pixels
-    if pixels.dtype == np.uint8:
-        return np.array(transform.apply(Image.fromarray(pixels)))
-    unit = pixels / np.float32(255)
-    unit = imagecodecs.cms_transform(unit, profile, named_profile("srgb"), planar=False)
-    return np.clip(unit * np.float32(255), 0, 255)
+    if (lights := _lights(profile)) is not None:
+        return shaped(pixels, lights)
+    whole = pixels if pixels.dtype == np.uint8 else np.rint(pixels).astype(np.uint8)
+    return np.array(transform.apply(Image.fromarray(whole)), pixels.dtype)
+
+
+@lru_cache(16)
+def _lights(profile: bytes) -> Array | None:
+    """The linear sRGB that each level of each band gives, if they simply add up."""
+    linear = imagecodecs.cms_profile("rgb", whitepoint=_D65, primaries=_PRIMARIES[_SRGB], gamma=1.0)
+    ramps = np.eye(3)[:, None] * np.linspace(0, 1, LEVELS)[:, None]
+    lights = imagecodecs.cms_transform(ramps.astype(np.float32), profile, linear, planar=False)
+    lights[1:] -= lights[0, 0]  # black counts once
+    transform = _transform(profile)
+    if transform is None or not np.isfinite(lights).all():
+        return None
+    expected = np.asarray(transform.apply(Image.fromarray(_LATTICE)), int)
+    return lights if np.abs(shaped(_LATTICE, lights) - expected).mean() < 0.5 else None
 
 
 @lru_cache(16)
@@ -73,8 +88,7 @@ def _transform(profile: bytes) -> ImageCms.ImageCmsTransform | None:
         transform = ImageCms.buildTransform(io.BytesIO(profile), screen, "RGB", "RGB")
     except ImageCms.PyCMSError:
         return None
-    lattice = (np.indices((6, 6, 6)).T.reshape(1, -1, 3) * 48 + 15).astype(np.uint8)
-    change = np.asarray(transform.apply(Image.fromarray(lattice)), int) - lattice
+    change = np.asarray(transform.apply(Image.fromarray(_LATTICE)), int) - _LATTICE
     return transform if np.abs(change).mean() > 0.5 else None
 
 
@@ -86,12 +100,6 @@ def gamut(profile: bytes | None) -> float:
     corners = np.array(primaries)[:, :2], np.reshape(_PRIMARIES[_SRGB], (3, 2))
     theirs, ours = (abs(np.linalg.det(xy[1:] - xy[0])) for xy in corners)
     return round(float(theirs / ours), 2) if np.isfinite(theirs) else 1.0
-
-
-def encode_light(pixels: Array) -> Array:
-    """sRGB's curve, on linear light from 0 to 255."""
-    bright = 1.055 * 255 * (pixels / 255) ** (1 / 2.4) - 0.055 * 255
-    return np.where(pixels <= 0.0031308 * 255, 12.92 * pixels, np.minimum(bright, 255))
 
 
 def cmyk_to_rgb(inks: Array, profile: bytes | None) -> Array:

@@ -15,7 +15,8 @@ ORIENTATION, XMP, PROFILE = 274, 700, 34675  # TIFF tags
 START_OF_IMAGE, END_OF_IMAGE, START_OF_SCAN = 0xD8, 0xD9, 0xDA  # JPEG markers
 FRAME_MARKERS = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 
-_MARKER = re.compile(rb"\xff[\xc0-\xcf\xd8-\xfe]")  # but for restarts, which belong to a scan
+_MARKERS = {*range(0xC0, 0xD0), *range(0xD8, 0xFF)}  # but for restarts, which belong to a scan
+_MARKER = re.compile(b"\xff[%b]" % bytes(_MARKERS))
 _XMP_ORIENTATION = re.compile(rb"""tiff:Orientation(?:=["']|>)([1-8])""")
 # Cameras embed no profile for Adobe RGB: EXIF's color space is "uncalibrated", and its
 # interoperability index is R03. These are the two entries, in each byte order.
@@ -145,11 +146,15 @@ def _inflated(data: bytes) -> bytes:
 
 def jpeg_segments(data: bytes) -> Iterator[tuple[int, int, int]]:
     """Each marker, and where its content starts and ends. What lies between is passed over."""
-    at = 2
-    while found := _MARKER.search(data, at):
-        start = found.end() + 2
-        at = start + max(int.from_bytes(data[start - 2 : start]) - 2, 0)
-        yield data[start - 3], start, at
+    at, last = 2, len(data) - 4
+    while True:
+        if at > last or data[at] != 0xFF or data[at + 1] not in _MARKERS:
+            if not (found := _MARKER.search(data, at)):
+                return
+            at = found.start()
+        end = at + 2 + (data[at + 2] << 8 | data[at + 3] if at <= last else 2)
+        yield data[at + 1], at + 4, end
+        at = end
 
 
 def jpeg_header(data: bytes) -> Header:

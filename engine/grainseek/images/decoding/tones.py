@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from grainseek.images.decoding.colors import encode_light
 from grainseek.images.decoding.raster import Coding, Samples
+from grainseek.images.decoding.shaper import encode_light
 from grainseek.images.picture import Array, blanked
 
 _SURVEYED = 250_000  # pixels, evenly spread, that decide a scale
