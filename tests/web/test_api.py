@@ -13,7 +13,8 @@ import pytest
 from PIL import Image
 from prometheus_client.parser import text_string_to_metric_families
 
-from grainseek import Index, classify
+from grainseek import Index, Inspector, classify
+from grainseek.images.drawings import is_drawing
 from grainseek.query.request import Options
 from grainseek.web import answers
 from grainseek.web.app import create_app
@@ -69,6 +70,20 @@ def test_classify_votes_as_python_does(client, index):
             found.label,
             [*map(asdict, found.votes)],
         )
+
+
+def test_an_image_is_inspected_against_good_parts(tmp_path):
+    good = Index.create(tmp_path / "good", "nwst")
+    good.sync(TEXTURES / "grass")
+    spoiled = Image.open(GRASS)
+    spoiled.paste(255, (100, 20, 140, 60))
+    spoiled.save(path := tmp_path / "spoiled.png")
+    with serving(good) as client:
+        answer = client.post("/api/inspect?false_alarms=0.2", content=path.read_bytes()).json()
+        assert client.post("/api/inspect?false_alarms=2", content=UPLOAD).status_code == 400
+    found = json.loads(json.dumps(asdict(Inspector(good).check(path, 0.2))))
+    assert answer["flagged"] and {"key": str(path), **answer} == found
+    assert {*answer} == {*answers.Finding.model_fields}
 
 
 def test_an_unknown_field_is_named(client):
@@ -192,6 +207,13 @@ def test_hits_are_exported_as_they_were_answered(client):
     rows = [*csv.DictReader(io.StringIO(table.content.decode("utf-8-sig")))]
     assert [float(row["score"]) for row in rows] == [hit["score"] for hit in answer.json()["hits"]]
     assert rows[0]["query"] == "'=1"
+
+    hit = answer.json()["hits"][0]
+    forged = json.dumps({"hits": [hit, hit | {"key": str(SAMPLE), "file": True}]}).encode()
+    drawn = client.post("/api/export?format=png", files={"hits": forged, "image": UPLOAD}).content
+    row = np.array(Image.open(io.BytesIO(drawn)).convert("L"))[90]
+    sample, first, unsynced = (cell[50:-50].std() for cell in np.array_split(row, 3))
+    assert min(sample, first) > 10 and unsynced == 0 and is_drawing(drawn)
 
 
 def test_odd_arguments_never_fail_the_server(index, photos):

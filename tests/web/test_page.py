@@ -187,6 +187,7 @@ def test_the_hits_are_saved(page, client, index):
     ]
     rows = csv.DictReader(saved("CSV").read_text("utf-8-sig").splitlines())
     assert [float(row["distance"]) for row in rows] == [hit.distance for hit in hits]
+    assert Image.open(saved("Contact sheet")).format == "PNG"
 
 
 def test_the_page_follows_the_index(page, tmp_path):

@@ -91,7 +91,8 @@ def test_an_origin_is_a_site(origin):
 def test_a_shops_page_searches_and_shows_a_thumbnail(page, index):
     script = """async ([server, bytes]) => {
       const body = new Blob([new Uint8Array(bytes)], { type: "image/png" });
-      const answer = await fetch(`${server}/api/search?where=lot=1`, { method: "POST", body });
+      const url = `${server}/api/search?under=photos/brick`;
+      const answer = await fetch(url, { method: "POST", body });
       const { hits } = await answer.json();
       const image = new Image();
       image.src = `${server}/api/thumbnail?key=${encodeURIComponent(hits[0].key)}`;

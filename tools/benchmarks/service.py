@@ -1,20 +1,23 @@
-"""Two search threads against one, and a search over HTTP against the same call in Python.
+"""Two threads against one, HTTP against Python, and two serving processes against one.
 
 python -m tools.benchmarks service INDEX FOLDER_OF_QUERY_IMAGES
 """
 
 import argparse
+import itertools
 import json
 import multiprocessing
 import os
 import re
+import selectors
+import socket
 import statistics
 import subprocess
 import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from http.client import HTTPConnection
 from pathlib import Path
 from urllib.parse import quote
@@ -102,6 +105,47 @@ def overhead(name, direct, over_http, queries):
     print(f"{name}: {python:.2f} ms in Python, {http:.2f} ms over HTTP: +{http - python:.2f} ms")
 
 
+def load(port, requests, seconds=1.0, clients=8):
+    """Answers a second. The clients share the server's cores, so they do as little as they can."""
+    requests, answers = itertools.cycle(requests), 0
+    with ExitStack() as stack:
+        waiting = stack.enter_context(selectors.DefaultSelector())
+        for _ in range(clients):
+            connection = stack.enter_context(socket.create_connection(("127.0.0.1", port)))
+            connection.sendall(next(requests))
+            waiting.register(connection, selectors.EVENT_READ, bytearray())
+        end = time.perf_counter() + seconds
+        while time.perf_counter() < end:
+            for (connection, _, _, received), _ in waiting.select():
+                received += connection.recv(1 << 16)
+                assert received.startswith(b"HTTP/1.1 200"), received
+                if received.endswith(b'"notes":[]}'):
+                    answers += 1
+                    received.clear()
+                    connection.sendall(next(requests))
+    return answers / seconds
+
+
+def serving(index, images, keys):
+    post = b"POST /api/search HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n"
+    get = "GET /api/search?key={} HTTP/1.1\r\nHost: localhost\r\n\r\n"
+    kinds = {
+        "by image": [post % len(image) + image for image in images],
+        "by key": [get.format(quote(key)).encode() for key in keys],
+    }
+    servers = {
+        "one thread": ("--workers", "1"),
+        "one process": (),
+        "two processes": ("--processes", "2"),
+    }
+    with ExitStack() as stack:
+        ports = [stack.enter_context(server(index, *own))[1] for own in servers.values()]
+        for kind, requests in kinds.items():
+            rounds = [[load(port, requests) for port in ports] for _ in range(4)]
+            rates = zip(servers, map(max, *rounds, strict=True), strict=True)
+            print(f"{kind}, a second:", "; ".join(f"{rate:.0f} on {name}" for name, rate in rates))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("index")
@@ -125,6 +169,7 @@ def main():
         assert [hits("/api/search", image)[0]["key"] for image in images] == keys
         overhead("by image", index.search, lambda image: hits("/api/search", image), images)
         overhead("by key", index.search_key, lambda k: hits(f"/api/search?key={quote(k)}"), keys)
+    serving(args.index, images, keys)
 
 
 if __name__ == "__main__":

@@ -1,12 +1,13 @@
 """What the routes answer, described for `/docs`. The routes make plain dicts of these shapes."""
 
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
-from grainseek.images import Box
 from grainseek.web.parameters import KEY, about
 
+_Pixels = Annotated[int, Field(ge=0, lt=2**32)]
+Box = tuple[_Pixels, _Pixels, _Pixels, _Pixels]
 _NOTES = "What may be a slip, such as a field that no image has."
 
 
@@ -58,18 +59,18 @@ class Classification(BaseModel):
 
 class Place(BaseModel):
     key: str = about("A good image.", "/good/017.png")
-    box: Box = about("X, Y, width and height of its tile.", [64, 128, 64, 64])
+    box: Box | None = about("X, Y, width and height of its tile.", [64, 128, 64, 64])
 
 
 class Finding(BaseModel):
-    distance: float = about("How far its worst places lie from anything good.", 0.62)
-    box: Box = about("X, Y, width and height of the worst place.", [96, 320, 64, 64])
+    distance: float = about("How far its worst places lie from good ones; 1 is typical.", 2.4)
+    box: Box | None = about("X, Y, width and height of the worst place.", [96, 320, 64, 64])
     flagged: bool = about("Whether the distance passes the threshold.", True)
-    threshold: float = about("What good parts pass only at the rate of `false_alarms`.", 0.41)
+    threshold: float = about("What good parts pass only at the rate of `false_alarms`.", 1.3)
     nearest: Place = about("The good tile that is most like the worst place.", None)
 
 
-class Field(BaseModel):
+class MetaField(BaseModel):
     name: str = about("As `where` spells it.", "price")
     kind: str = about("`text`, `number`, `date`, `boolean` or `mixed`.", "number")
     count: int = about("How many images have a value.", 1518)
@@ -78,7 +79,7 @@ class Field(BaseModel):
 
 
 class Fields(BaseModel):
-    fields: list[Field] = about("Sorted by name.", None)
+    fields: list[MetaField] = about("Sorted by name.", None)
 
 
 class Folder(BaseModel):

@@ -11,7 +11,7 @@ from starlette.responses import Response
 from grainseek import images
 from grainseek.errors import UsageError
 from grainseek.images import Box, Reading
-from grainseek.images.plane import overlap
+from grainseek.images.picture import overlap
 from grainseek.runtime.stopping import shielded
 from grainseek.web.call import Call
 from grainseek.web.parameters import Parameters, Thumbnail, View, box_of

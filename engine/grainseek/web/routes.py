@@ -6,7 +6,16 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from grainseek.web import answers, browsing, changing, exporting, parameters, pictures, searching
+from grainseek.web import (
+    answers,
+    browsing,
+    changing,
+    exporting,
+    inspecting,
+    parameters,
+    pictures,
+    searching,
+)
 from grainseek.web.call import Call
 from grainseek.web.uploads import REPEATABLE
 from grainseek.web.workers import Kind
@@ -110,6 +119,14 @@ ROUTES = (
         "Label an image by a vote of its nearest labelled neighbors.",
         files=_EXAMPLES,
         public=True,
+    ),
+    Route(
+        "POST /api/inspect?false_alarms=0.01",
+        inspecting.inspect,
+        answers.Finding,
+        "Check an image against the served index, which holds up to 2,000 good parts. The first "
+        "request after each change of the index waits while the server learns from them.",
+        files=_IMAGE,
     ),
     Route(
         "GET /api/heatmap?key=/slides/a.svs&region=40,40,256,256&image=/slides/b.svs",

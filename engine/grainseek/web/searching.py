@@ -7,7 +7,7 @@ from starlette.responses import Response
 
 from grainseek import images
 from grainseek.analysis import heatmap as heatmaps
-from grainseek.analysis.classify import classify as vote
+from grainseek.analysis.classify import classified
 from grainseek.errors import UsageError
 from grainseek.index import Index
 from grainseek.query.hit import Hit
@@ -28,8 +28,7 @@ def search(asked: Search, call: Call) -> Answer:
 
 
 def classify(asked: Classify, call: Call) -> Answer:
-    options = vars(call.request(asked, "label"))
-    found = vote(call.index, options.pop("sample"), label=asked.label, **options)
+    found = classified(call.index, call.request(asked, "label"), asked.label)
     return {
         "label": found.label,
         "votes": [*map(asdict, found.votes)],
@@ -53,10 +52,11 @@ def _notes(index: Index, asked: Search) -> list[str]:
 def heatmap(asked: Heat, call: Call) -> Response:
     draw = _computed_heatmap if call.index.settings.tile is None else heatmaps.stored_heatmap
     found = draw(call.index, asked.image, call.request(asked, "image", "layer"))
+    width, height = found.size
     if not asked.layer:
-        return picture(encoded(found.overlay(1024)), (0, 0, *found.size))
+        return picture(encoded(found.overlay(1024)), (0, 0, width, height))
     side = min(_LARGEST_LAYER, 256 + _LAYER_PIXELS_A_TILE * max(found.similarity.shape))
-    return picture(encoded(found.layer(side), "png"), (0, 0, *found.size), "png")
+    return picture(encoded(found.layer(side), "png"), (0, 0, width, height), "png")
 
 
 def _computed_heatmap(index: Index, key: str, request: Request) -> heatmaps.Heatmap:

@@ -1,5 +1,6 @@
 // The moves that several parts of the page offer.
 
+import { $ } from "./dom.js";
 import { nameOf } from "./places.js";
 import { go, NO_VIEW, state } from "./state.js";
 
@@ -25,6 +26,7 @@ export const NO_SAMPLE = {
 export function searchFrom(item) {
   const poses = item.file ? {} : { any_rotation: false, any_scale: false }; // they need pixels
   go({ ...NO_SAMPLE, ...NO_VIEW, ...poses, key: nameOf(item) });
+  $("main").focus({ preventScroll: true }); // the list starts anew, at its top
 }
 
 /**

@@ -21,7 +21,8 @@ function typeOf(schema) {
   if (schema.$ref) return typeOf(objectOf(schema) ?? {});
   if (schema.anyOf) return schema.anyOf.map(typeOf).join(" or ");
   if (schema.enum) return schema.enum.join(" or ");
-  if (schema.type === "array") return schema.items ? `list of ${typeOf(schema.items)}` : "list";
+  if (schema.prefixItems) return `[${schema.prefixItems.map(typeOf).join(", ")}]`;
+  if (schema.type === "array") return `list of ${typeOf(schema.items)}`;
   return schema.type ?? "any";
 }
 

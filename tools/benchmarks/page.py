@@ -1,0 +1,127 @@
+"""The web page in Chromium: the first screen of a large index, and each step of a zoom.
+
+    python -m tools.benchmarks page FOLDER [--index INDEX]
+
+FOLDER gets the inputs, and keeps them for the next run: an index of a million images with
+metadata, and a 20,000-pixel slide with and without a pyramid.
+"""
+
+import argparse
+import itertools
+import shutil
+import statistics
+from pathlib import Path
+
+import imagecodecs
+import numpy as np
+import tifffile
+from PIL import Image
+from playwright.sync_api import sync_playwright
+
+from grainseek import Index
+from tools.benchmarks.service import server
+
+TEXTURES = Path(__file__).parents[2] / "examples/textures"
+SIDE, TILE = 20_000, 256
+
+# Each resolves to milliseconds by the page's own clock, taken once the frame is drawn.
+FIRST_SCREEN = """addEventListener("load", () => {
+  const seen = (image) => image.getBoundingClientRect().top < innerHeight;
+  const check = () => {
+    const images = [...document.querySelectorAll(".picture > img")].filter(seen);
+    const done = images.every((image) => image.naturalWidth || image.matches(".missing"));
+    if (images.length && done) window.took = performance.now();
+    else requestAnimationFrame(check);
+  };
+  check();
+})"""
+CLICK = """async (selector) => {
+  const began = performance.now();
+  document.querySelector(selector).click();
+  do await new Promise(requestAnimationFrame);
+  while (document.querySelector("#stage").ariaBusy === "true");
+  return performance.now() - began;
+}"""
+
+
+def make_index(path, count):
+    """Real files first, for the first screen to show. The page never reads a signature."""
+    with Index.create(path, "nwst", recall=1) as index, index.bulk():
+        index.sync(TEXTURES)
+        row = index.export().signatures[:1]
+        for first in range(len(index), count, 50_000):
+            numbers = range(first, min(first + 50_000, count))
+            meta = [{"sku": f"s{n}", "finish": f"f{n % 9}", "price": n % 500} for n in numbers]
+            index.add_signatures(map(str, numbers), row.repeat(len(numbers), axis=0), meta)
+
+
+def make_slides(folder):
+    """JPEG tiles, in levels a factor of 4 apart, as scanners write them."""
+    photos = [Image.open(path).convert("RGB") for path in sorted(TEXTURES.rglob("*.png"))]
+    tiles = [imagecodecs.jpeg_encode(np.array(p.resize((TILE, TILE))), 80) for p in photos]
+    folder.mkdir()
+    for name, factors in {"pyramid": (1, 4, 16), "flat": (1,)}.items():
+        with tifffile.TiffWriter(folder / f"{name}.tif") as file:
+            for factor in factors:
+                side = SIDE // factor
+                file.write(
+                    itertools.islice(itertools.cycle(tiles), (-(-side // TILE)) ** 2),
+                    shape=(side, side, 3),
+                    dtype="uint8",
+                    tile=(TILE, TILE),
+                    compression="jpeg",
+                    subfiletype=int(factor > 1),
+                    metadata=None,
+                )
+
+
+def first_screen(browser, index):
+    times = []
+    with server(index) as (_, port, _):
+        for _ in range(5):
+            page = browser.new_page()  # with an empty cache
+            page.set_viewport_size({"width": 1440, "height": 900})
+            page.add_init_script(FIRST_SCREEN)
+            page.goto(f"http://127.0.0.1:{port}")
+            times.append(page.wait_for_function("() => window.took").json_value())
+            page.close()
+    print(f"first screen: {times[0]:.0f} ms on a new server,", end=" ")
+    print(f"then {statistics.median(times[1:]):.0f} ms")
+
+
+def zoom(browser, index, slides):
+    with server(index) as (_, port, _):
+        for name in ("pyramid", "flat"):
+            page = browser.new_page(viewport={"width": 1440, "height": 900})
+            page.set_default_timeout(300_000)
+            page.goto(f"http://127.0.0.1:{port}/?under={slides / name}.tif")
+            page.wait_for_selector(".picture > img[src]")
+            shown = page.evaluate("performance.now()")
+            steps = [page.evaluate(CLICK, button) for button in [".picture", *["#in"] * 5]]
+            print(f"{name}: its card after {shown:.0f} ms; opening, then each zoom step:", end=" ")
+            print(*(f"{step:.0f}" for step in steps), "ms, to", page.inner_text("#zoom"))
+            page.close()
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--index", help="Time the first screen of this index instead.")
+    args = parser.parse_args()
+    folder = args.folder.resolve()
+    large, slides = args.index or folder / "million.idx", folder / "slides"
+    folder.mkdir(exist_ok=True)
+    if not Path(large).exists():
+        make_index(large, 1_000_000)
+    if not slides.exists():
+        make_slides(slides)
+        Index.create(folder / "slides.idx", "nwst").sync(slides)
+    flags = ["--disable-gpu", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
+        first_screen(browser, large)
+        zoom(browser, folder / "slides.idx", slides)
+
+
+if __name__ == "__main__":
+    main()
