@@ -4,15 +4,17 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
-import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from grainseek import methods
 from grainseek.build import edits
 from grainseek.build.entries import gather
+from grainseek.build.export import Export as Export
+from grainseek.build.export import export_all, export_of
 from grainseek.build.paths import checked_path, checked_paths
 from grainseek.build.report import Report
 from grainseek.errors import UsageError
@@ -27,6 +29,7 @@ from grainseek.search.local import Follower, Local
 from grainseek.search.searchable import Searchable
 from grainseek.search.survey import Survey
 from grainseek.settings import RECALL, Settings, growth, header_for
+from grainseek_store.bundle import bundles
 from grainseek_store.compaction import compact
 from grainseek_store.layout import is_index as is_index
 from grainseek_store.store import FORMAT, Store
@@ -44,15 +47,6 @@ lazy from grainseek_store.check import check, shortlist_state
 lazy from grainseek_store.publish import publish
 
 PathLike = str | os.PathLike[str]
-
-
-class Export(NamedTuple):
-    """One entry a row, in the order of `add_signatures`' arguments."""
-
-    keys: list[str]
-    signatures: Floats
-    meta: list[dict[str, Any]]
-    boxes: NDArray[np.uint32]
 
 
 class Index(Searchable):
@@ -138,7 +132,7 @@ class Index(Searchable):
     def keys(self) -> list[str]:
         """Every image's key, oldest first."""
         with self.store.generation.snapshot() as snapshot:
-            return [record.key for record in snapshot.records()]
+            return [*chain.from_iterable(bundle.keys() for bundle in bundles(snapshot))]
 
     def info(self) -> dict[str, Any]:
         """What `grainseek info` shows."""
@@ -164,13 +158,9 @@ class Index(Searchable):
     def export(self, keys: Iterable[str] | None = None) -> Export:
         """The rows of some images, or of all. `add_signatures(*export)` puts them back."""
         with self.store.generation.snapshot() as snapshot:
-            records = (
-                [*snapshot.records()] if keys is None else edits.named(snapshot, self.path, keys)
-            )
-            signatures, boxes = snapshot.rows_of(records)
-            owners = [record for record in records for _ in range(record.count)]
-            names, metas = [r.key for r in owners], [r.meta for r in owners]
-            return Export(names, signatures, metas, boxes)
+            if keys is None:
+                return export_all(snapshot)
+            return export_of(snapshot, edits.named(snapshot, self.path, keys))
 
     def warmup(self) -> None:
         """Compile or load every kernel now, so that the first search is as fast as the rest."""

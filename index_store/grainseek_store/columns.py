@@ -36,7 +36,7 @@ def entries(record: Record) -> Iterator[tuple[bytes, tuple[Any, ...]]]:
     """(chunk's key, entry) for all that a record puts in columns."""
     chunk, image = id_bytes(record.first // CHUNK), (record.first, record.count)
     if file := record.file:
-        facts = token(folder_of(record)), record.stamp, file.content, file.size
+        facts = token(folder_of(record.key)), record.stamp, file.content, file.size
         yield FILES_COLUMN + chunk, (*image, *facts)
     for field, value in record.meta.items():
         name = meta_column(field) + chunk
@@ -56,5 +56,5 @@ def items_of(value: object) -> Iterable[object]:
     return (value,)
 
 
-def folder_of(record: Record) -> str:
-    return record.key.rpartition(os.sep)[0] or os.sep
+def folder_of(path: str) -> str:
+    return path.rpartition(os.sep)[0] or os.sep

@@ -14,9 +14,9 @@ SHELF = b"shelf:"  # in the header table, before the hash of a shelved image's k
 NOTE = b"note:"  # there too, before a note's kind and the hash of its name
 
 _HEAD = struct.Struct("<IBI")  # rows, flags, bytes of key
-_IS_FILE, _HAS_INODE, _REVISION_SHIFT = 1, 2, 2
+IS_FILE, HAS_INODE, REVISION_SHIFT = 1, 2, 2
 # By those two flags. Format 1 had only the first, so its records are read like any other.
-_FACTS = [struct.Struct(layout) for layout in ("", "<qqQI", "", "<qqQIqQ")]
+FACTS = [struct.Struct(layout) for layout in ("", "<qqQI", "", "<qqQIqQ")]
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,10 +55,10 @@ class Record:
         return state ^ (self.revision - 1)
 
     def pack(self) -> bytes:
-        key, flags, facts = key_bytes(self.key), (self.revision - 1) << _REVISION_SHIFT, b""
+        key, flags, facts = key_bytes(self.key), (self.revision - 1) << REVISION_SHIFT, b""
         if file := self.file:
-            flags |= _IS_FILE | _HAS_INODE
-            facts = _FACTS[_IS_FILE | _HAS_INODE].pack(
+            flags |= IS_FILE | HAS_INODE
+            facts = FACTS[IS_FILE | HAS_INODE].pack(
                 file.size, file.mtime_ns, file.content, file.resume, file.ctime_ns, file.inode
             )
         return _HEAD.pack(self.count, flags, len(key)) + key + facts + encode(self.meta)
@@ -84,9 +84,9 @@ class Shelved(NamedTuple):
 
 def unpack(first: int, payload: bytes) -> Record:
     count, flags, length = _HEAD.unpack_from(payload)
-    facts = _FACTS[flags & (_IS_FILE | _HAS_INODE)].unpack_from(payload, _HEAD.size + length)
+    facts = FACTS[flags & (IS_FILE | HAS_INODE)].unpack_from(payload, _HEAD.size + length)
     key, meta = label(payload)
-    revision = 1 + (flags >> _REVISION_SHIFT)
+    revision = 1 + (flags >> REVISION_SHIFT)
     return Record(key, first, count, meta, File(*facts) if facts else None, revision)
 
 
@@ -94,7 +94,7 @@ def label(payload: bytes) -> tuple[str, Meta]:
     """A packed record's key and metadata, which is all that a hit shows of it."""
     _, flags, length = _HEAD.unpack_from(payload)
     end = _HEAD.size + length
-    meta = payload[end + _FACTS[flags & (_IS_FILE | _HAS_INODE)].size :]
+    meta = payload[end + FACTS[flags & (IS_FILE | HAS_INODE)].size :]
     return payload[_HEAD.size : end].decode("utf-8", "surrogateescape"), decode(meta)
 
 

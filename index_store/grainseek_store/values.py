@@ -38,6 +38,22 @@ def decode(stored: bytes) -> Meta:
         return {}
     meta, end = _read(text := stored.decode())
     if end < len(text):
-        for field, meaning in _read(text, end)[0].items():
-            meta[field] = Cell(meta[field], meaning)
+        _mark_cells(meta, _read(text, end)[0])
     return meta
+
+
+def decode_all(stored: list[bytes]) -> list[Meta]:
+    """The same for many images, in one call of the parser."""
+    text = b"],[".join(stored)
+    parts = json.loads(b"[[" + text.replace(b"}{", b"},{") + b"]]")
+    with_cells = [part for part in parts if len(part) == 2]
+    if len(with_cells) != text.count(b"}{"):  # some value's own text holds those braces
+        return [*map(decode, stored)]
+    for meta, meanings in with_cells:
+        _mark_cells(meta, meanings)
+    return [part[0] if part else {} for part in parts]
+
+
+def _mark_cells(meta: Meta, meanings: dict[str, str]) -> None:
+    for field, meaning in meanings.items():
+        meta[field] = Cell(meta[field], meaning)

@@ -169,7 +169,7 @@ class Writer:
             raise DamagedError(self._database.path.parent, "its records are out of order")
         self._revisions[record.revision] += 1
         if record.file:
-            self._folders.add(columns.folder_of(record))
+            self._folders.add(columns.folder_of(record.key))
         for chunk, entry in columns.entries(record):
             self._entries[chunk].setdefault(record.first, []).append(entry)
 

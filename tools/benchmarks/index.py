@@ -54,7 +54,7 @@ def seconds(function, *args, **options):
     return time.perf_counter() - start
 
 
-def python(*words, cores=None):
+def python(*words, cores=None, **options):
     """Run a process. Returns its wall time and its peak private memory in MB."""
     allowed = sorted(os.sched_getaffinity(0))[:cores]
     start, peak = time.perf_counter(), 0
@@ -62,6 +62,7 @@ def python(*words, cores=None):
         [sys.executable, *map(str, words)],
         stderr=subprocess.DEVNULL,
         preexec_fn=lambda: os.sched_setaffinity(0, allowed),
+        **options,
     ) as process:
         while cores is None and process.poll() is None:
             status = Path(f"/proc/{process.pid}/status").read_text().partition("RssAnon:")[2]

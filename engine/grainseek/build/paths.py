@@ -29,7 +29,7 @@ def checked_paths(name: str, values: Iterable[Any]) -> list[str]:
     return paths
 
 
-def key_of(path: str | os.PathLike[str]) -> str:
+def key_of(path: str | bytes | os.PathLike[str]) -> str:
     return os.fsencode(path).decode("utf-8", "surrogateescape")
 
 
