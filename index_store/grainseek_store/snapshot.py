@@ -30,6 +30,9 @@ from grainseek_store.records import (
 from grainseek_store.rows import Ids, Words
 from grainseek_store.state import State, expand
 
+_KNOWN_LABELS = 10_000  # that are kept for the next search
+_NESTED = frozenset({list, dict})
+
 
 def read_record(database: Database, txn: Any, first: int) -> Record:
     key = id_bytes(first)
@@ -126,12 +129,34 @@ class Snapshot:
         return read_record(self.database, self.txn, first)
 
     def labels(self, firsts: Sequence[int]) -> list[tuple[str, Meta]]:
-        """Some images' keys and metadata."""
+        """Some images' keys and metadata, which is the caller's to change."""
+        known: dict[int, tuple[str, Meta]] = self.cache.setdefault("labels", {})
+        if len(known) > _KNOWN_LABELS:
+            known = self.cache["labels"] = {}
+        read = self._read_labels([first for first in firsts if first not in known], known)
+        return [
+            (shared[0], shared[1].copy()) if (shared := known.get(first)) else label(read[first])
+            for first in firsts
+        ]
+
+    def _read_labels(
+        self, firsts: list[int], known: dict[int, tuple[str, Meta]]
+    ) -> dict[int, bytes]:
+        """Packed records. Those that are short and flat, and so quick to copy, become `known`."""
+        if not firsts:
+            return {}
         keys, unseal = [*map(id_bytes, firsts)], self.database.unseal
         # py-lmdb lets go of the GIL at every key. Two threads in here would trade it each time.
         with self._state.fetching:
             values = dict(self.txn.cursor(self.database.handles[1]["records"]).getmulti(keys))
-        return [label(unseal(key, values.get(key), "an image's record")) for key in keys]
+        read = {}
+        for first, key in zip(firsts, keys, strict=True):
+            payload = read[first] = unseal(key, values.get(key), "an image's record")
+            if len(payload) < 500:
+                found = label(payload)
+                if _NESTED.isdisjoint(map(type, found[1].values())):
+                    known[first] = found
+        return read
 
     def find(self, key: str) -> Record | None:
         return find_record(self.database, self.txn, key)
