@@ -27,7 +27,6 @@ from grainseek.images.picture import (
 )
 from grainseek.images.sparse import is_sparse, resize_written
 from grainseek.images.turning import Turn
-lazy from grainseek.images.scales import level_zoom as level_zoom
 
 type Cutter = Callable[[int, int, int, int], Picture]
 
@@ -48,12 +47,6 @@ def checked_kept(name: str, raster: Raster, reading: Reading) -> Box:
     box = kept_of(name, raster, reading)
     check_size(name, box, " after --crop" if any(reading.crop or ()) else "")
     return box
-
-
-def kept_box(name: str, size: tuple[int, int], reading: Reading) -> Box:
-    """What `reading.crop` leaves of an upright image."""
-    left, top, right, bottom = reading.crop or (0, 0, 0, 0)
-    return left, top, max(0, size[0] - left - right), max(0, size[1] - top - bottom)
 
 
 def check_size(name: str, box: Box, when: str = "") -> None:

@@ -111,15 +111,6 @@ def tile_zoom(source: ImageInput, reading: Reading, level: int) -> float:
         return raster.sizes[stored][0] / raster.sizes[0][0] / float(step)
 
 
-def level_zoom(source: ImageInput, level: int) -> float:
-    """How a query must shrink to match tiles of a pyramid's level: 1 unless it has that level."""
-    if not level:
-        return 1.0
-    with opened(source, AS_IS) as (_, raster):
-        has_it = raster.pyramid and level < len(raster.sizes)
-        return raster.sizes[level][0] / raster.sizes[0][0] if has_it else 1.0
-
-
 def level_for(raster: Raster, scale: float) -> int:
     """The smallest level, or reduced JPEG, with at least `scale` of the full width."""
     needed = scale * raster.sizes[0][0] - 1  # a level's size is rounded

@@ -179,7 +179,8 @@ def _decoded(grid: Grid, chunk: int, data: bytes) -> Array:
     if key.compression in JPEG_2000 and grid.interleaved == 3 and _holds_ycbcr(key, data):
         return ycbcr_to_rgb(imagecodecs.jpeg2k_decode(data, keepcolorspace=True, planar=False))
     if key.compression == _JPEG and (grid.planes > 1 or key.photometric == _GRAY):
-        space = "RGB" if grid.interleaved == 3 else None  # bands as they are stored, not YCbCr
+        # Three bands are as they are stored, unless a JFIF marker says that they are YCbCr.
+        space = "RGB" if grid.interleaved == 3 and b"JFIF" not in data[:12] else None
         options = {"tables": grid.page.jpegtables, "colorspace": space, "outcolorspace": space}
         return np.atleast_3d(imagecodecs.jpeg_decode(data, header=key.jpegheader, **options))
     tables = {"jpegtables": grid.page.jpegtables, "jpegheader": key.jpegheader}

@@ -13,7 +13,6 @@ import imagecodecs
 import numpy as np
 
 from grainseek.images.decoding import colors, formats, headers
-from grainseek.images.decoding.formats import OPEN_FLAGS as OPEN_FLAGS
 from grainseek.images.decoding.jpeg import ends_gray
 from grainseek.images.decoding.raster import SMALL
 from grainseek.images.picture import MIN_SIDE, Array
@@ -29,7 +28,7 @@ _UNUSUAL = {322, 330, 338, 32997, 42113, 50706, 34118, 34680, 34682}
 
 def small_file(path: str | os.PathLike[str] | os.PathLike[bytes]) -> Array | None:
     try:
-        descriptor = os.open(path, OPEN_FLAGS)  # does not wait for a writer, if this is a pipe
+        descriptor = os.open(path, formats.OPEN_FLAGS)  # does not wait for a pipe's writer
         try:
             data = os.pread(descriptor, _FIRST_READ, 0)  # fails on a pipe, and takes nothing
             if len(data) == _FIRST_READ:
