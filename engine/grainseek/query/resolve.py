@@ -93,17 +93,29 @@ def _joined(queries: Sequence[Query]) -> Query:
 
 
 def _blended(queries: Sequence[Query]) -> Query:
-    """The mean of the examples, in each pose of the first. What only one of them has fades."""
+    """The mean of the examples, in each pose of any of them. What only one of them has fades.
 
-    def posed_like(query: Query, pose: Pose) -> Floats:
-        if query.poses is None:
-            return np.asarray(query.signatures.mean(axis=0))
-        turns = [(own.angle, own.zoom, own.mirrored) for own in query.poses]
-        turn = pose.angle, pose.zoom, pose.mirrored
-        return np.asarray(query.signatures[turns.index(turn) if turn in turns else 0])
+    An example that lacks a pose lends the nearest that it has, and a stored one its rows' mean.
+    """
+    tables, poses = [], dict[Pose, Pose]()
+    for query in queries:
+        own = query.poses or (AS_IT_IS,)
+        rows = query.signatures if query.poses else query.signatures.mean(axis=0, keepdims=True)
+        kinds = [_kind(pose, own[0]) for pose in own]
+        tables.append(dict(zip(kinds[::-1], rows[::-1], strict=True)))  # the first of a kind stays
+        for kind, pose in zip(kinds, own, strict=True):
+            poses.setdefault(kind, pose if query is queries[0] else replace(pose, part=None))
 
-    first, *others = queries
-    poses = first.poses or (AS_IT_IS,)
-    own = first.signatures if first.poses else first.signatures.mean(axis=0, keepdims=True)
-    total = own + np.array([sum(posed_like(other, pose) for other in others) for pose in poses])
-    return _posed(total / np.float32(len(queries)), poses)
+    def lent(table: dict[Pose, Floats], kind: Pose) -> Floats:
+        nearest = kind, replace(kind, zoom=1.0, part=None), AS_IT_IS
+        return next(table[one] for one in nearest if one in table)
+
+    means = [np.mean([lent(table, kind) for table in tables], axis=0) for kind in poses]
+    return _posed(np.array(means), tuple(poses.values()))
+
+
+def _kind(pose: Pose, plain: Pose) -> Pose:
+    """What poses of different examples have in common. All dominant surfaces are one kind."""
+    if pose.part == plain.part:
+        return replace(pose, penalty=1.0, part=None)
+    return replace(pose, penalty=1.0, zoom=1.0, part=(0, 0, 0, 0))

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from grainseek.images import MIN_SIDE, Box, Picture, Reader, surface, warp
-from grainseek.images.geometry.dominant import dominant, masked_like
+from grainseek.images.geometry.dominant import dominant
+from grainseek.images.geometry.masks import stretched
 from grainseek.images.geometry.surfaces import filled
 from grainseek.images.picture import scale_box
 from grainseek.methods.base import Method
@@ -17,6 +18,8 @@ ANY_ZOOMS = tuple(2 ** (step / 2) for step in (0, -1, 1, -2, 2, -3, 3, -4, 4))
 
 _ALIKE = 1.08  # zooms closer than this give much the same signature
 _CLOSE_UP, _CLOSE_UP_SIDE = 2**-1.5, 64  # one more zoom, if it leaves that many pixels a side
+_BESIDE_A_PIECE = (1.0, 0.6)  # the whole is then unlikely to match, so it gets less of the time
+_LARGEST_PIECE = 1.8  # zoom
 _MOST_PIXELS = 1024 * 1024  # that are compared with tiles; a transform takes 70 bytes for each
 
 
@@ -45,26 +48,31 @@ def whole_shots(
     """At the working size. A `lenient` query adds a close-up, and its dominant surface."""
     frame = reader.read(area=method.area, region=region)
     picture = method.isolate(frame) if lenient else surface(frame)
-    zooms, sharper = [*method.zooms, *(ANY_ZOOMS if any_scale else ())], None
-    if lenient and _CLOSE_UP * min(picture.width, picture.height) >= _CLOSE_UP_SIDE:
-        zooms.append(_CLOSE_UP)
+    piece, zooms, sharper = dominant(frame) if lenient else None, method.zooms, None
+    if any_scale:
+        zooms += ANY_ZOOMS
+    elif piece and frame.width * frame.height * _ALIKE**2 > method.area:
+        zooms = _BESIDE_A_PIECE
+    elif lenient and _CLOSE_UP * min(picture.width, picture.height) >= _CLOSE_UP_SIDE:
+        zooms += (_CLOSE_UP,)
     if any_scale and picture.box[2] > _ALIKE * picture.width:
         # Zooming in should show the detail that shrinking lost, which is worth a second reading.
         sharper = surface(reader.read(area=round(method.area * max(ANY_ZOOMS) ** 2), region=region))
     part = None if picture.box == frame.box else picture.box
     for zoom, shot in zoomed(picture, zooms, method.area, any_scale, sharper):
         yield Pose(zoom=zoom, part=part), shot
-    if lenient and (piece := dominant(frame)):
+    if piece:
         yield from _piece_shots(reader, piece, method.area)
 
 
 def _piece_shots(reader: Reader, piece: Picture, room: int) -> Iterator[Shot]:
-    """As large as if it filled the frame, since a catalogue's photo does; and as it is."""
-    fills = min(0.95 * math.sqrt(room / (piece.width * piece.height)), 2.0)
+    """As large as if it filled the frame, since a catalogue's photo does. A small one is as
+    likely a scrap as far away, and costs little, so it is also tried as it is."""
+    fills = min(0.95 * math.sqrt(room / (piece.width * piece.height)), _LARGEST_PIECE)
     if fills > _ALIKE:
         larger = reader.read(region=piece.box, zoom=fills * piece.width / piece.box[2])
-        yield Pose(zoom=fills, part=piece.box), filled(masked_like(larger, piece))
-    if not _ALIKE < fills < 1.5:
+        yield Pose(zoom=fills, part=piece.box), filled(_masked_like(larger, piece))
+    if not _ALIKE < fills < _LARGEST_PIECE:
         yield Pose(part=piece.box), filled(piece)
 
 
@@ -129,7 +137,19 @@ def zoomed(
         checkpoint()
         start = sharper if sharper and zoom > 1 else picture
         head_start = (start.width / start.box[2]) / (picture.width / picture.box[2])
-        yield zoom, warp(_middle(start, fills / zoom), zoom=zoom / head_start)
+        start = _middle(start, fills / zoom)
+        if start.valid is None or zoom == head_start:
+            yield zoom, warp(start, zoom=zoom / head_start)
+        else:  # what is not valid has been filled, so filters may run across it
+            yield zoom, _masked_like(warp(replace(start, valid=None), zoom=zoom / head_start), start)
+
+
+def _masked_like(picture: Picture, other: Picture) -> Picture:
+    """Under the mask of a picture of the same box, at another size."""
+    if other.valid is None:
+        return picture
+    valid = stretched(other.valid, (picture.width, picture.height))
+    return replace(picture, valid=valid if picture.valid is None else valid & picture.valid)
 
 
 def turned(pose: Pose, picture: Picture) -> Iterator[Shot]:

@@ -5,12 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from grainseek.images.geometry.cells import cell_side, judged
+from grainseek.images.geometry.masks import stretched
 from grainseek.images.geometry.surfaces import filled, surface
 from grainseek.images.picture import MIN_SIDE, Array, Mask, Picture, mask_or_none, scale_box
 from grainseek_jit import brief
 
 _SMALLEST = 80  # pixels a side; the cells of a smaller picture say too little
-_SURE = 2.0  # log odds
+_SURE, _CLUTTER = 2.0, 2.5  # log odds
 _LEAST_CLUTTER, _LEAST_STAGING, _LEAST_LEFT = 0.012, 0.03, 0.1  # shares of the cells
 
 
@@ -19,7 +20,7 @@ def dominant(picture: Picture) -> Picture | None:
     if min(picture.width, picture.height) < _SMALLEST:
         return None
     shown, _ = judged(picture.pixels)
-    if np.count_nonzero(shown < -_SURE) < _LEAST_CLUTTER * shown.size:
+    if np.count_nonzero(shown < -_CLUTTER) < _LEAST_CLUTTER * shown.size:
         return None
     return _part(picture, shown > 0)
 
@@ -46,16 +47,6 @@ def unstaged(picture: Picture) -> Picture:
     return filled(part)
 
 
-def masked_like(picture: Picture, part: Picture) -> Picture:
-    """A picture of the same box at another size, under the part's mask."""
-    if part.valid is None:
-        return picture
-    valid = _stretched(
-        part.valid, picture, part.width / picture.width, part.height / picture.height
-    )
-    return replace(picture, valid=valid if picture.valid is None else valid & picture.valid)
-
-
 def _part(picture: Picture, cells: Mask) -> Picture | None:
     side = cell_side(picture.pixels)
     if np.count_nonzero(cells) < _LEAST_LEFT * cells.size:
@@ -67,7 +58,7 @@ def _part(picture: Picture, cells: Mask) -> Picture | None:
     if min(w, h) <= MIN_SIDE:
         return None
     part = picture.cut(x, y, w, h)
-    valid = _stretched(cells[rows, columns], part, 1 / side, 1 / side)
+    valid = stretched(cells[rows, columns], (w, h), (1 / side, 1 / side))
     if part.valid is not None:
         valid &= part.valid
     return replace(part, valid=mask_or_none(valid)) if valid.any() else None
@@ -77,13 +68,6 @@ def _bulk(counts: Array) -> slice:
     """From the first to the last line that holds a fair share of the fullest one's cells."""
     lines = np.flatnonzero(4 * counts > counts.max())
     return slice(int(lines[0]), int(lines[-1]) + 1)
-
-
-def _stretched(mask: Mask, picture: Picture, across: float, down: float) -> Mask:
-    """The mask at each pixel of a picture, one of which spans so much of one of its own."""
-    xs = ((np.arange(picture.width) + 0.5) * across).astype(np.intp)
-    ys = ((np.arange(picture.height) + 0.5) * down).astype(np.intp)
-    return mask.take(xs, axis=1, mode="clip").take(ys, axis=0, mode="clip")
 
 
 def _covered(part: Picture, whole: Picture, rows: int, columns: int) -> Mask:

@@ -25,6 +25,14 @@ def reached(mask: Mask) -> Mask:
     return found
 
 
+def stretched(mask: Mask, size: tuple[int, int], steps: tuple[float, float] | None = None) -> Mask:
+    """The mask at (width, height). A new pixel spans `steps` old ones, across and down."""
+    across, down = steps or (mask.shape[1] / size[0], mask.shape[0] / size[1])
+    xs, ys = ((np.arange(n) + 0.5) * step for n, step in zip(size, (across, down), strict=True))
+    wide = mask.take(xs.astype(np.intp), axis=1, mode="clip")
+    return wide.take(ys.astype(np.intp), axis=0, mode="clip")
+
+
 def outline(shape: Mask) -> float:
     """A shape's outline over that of its bounding box: 1 for one piece with no deep bays."""
     entries = lines = 0
