@@ -121,7 +121,7 @@ def test_the_nearest_tile_is_that_of_brute_force():
 def test_a_tiles_tones_are_those_of_its_smoothed_pixels():
     pixels = cloth(0, (96, 128))[..., 0].copy()
     smooth = gaussian_filter(pixels.astype(float), 1)[::2, ::2]
-    smooth *= 128 / np.median(smooth.reshape(12, 4, 16, 4).mean(axis=(1, 3)))
+    smooth *= 128 / smooth.mean()
     for tiling in traits.tilings(read(pixels), 1):
         for point, (x, y, w, h) in zip(tiling.points, tiling.boxes // 2, strict=True):
             part = smooth[y : y + h, x : x + w]

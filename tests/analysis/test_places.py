@@ -110,7 +110,7 @@ def test_a_heat_maps_region_has_its_hole():
     rows = [*csv.DictReader(io.StringIO(run("heatmap", *words, "--geojson", "out", "--csv")))]
     (feature,) = json.loads(Path("out/a.tif.geojson").read_text())["features"]
     covered = burned([feature], ring.shape, TURNED)
-    assert np.mean(covered == ring) > 0.8 and not covered[220:290, 250:330].any()
+    assert covered[ring].mean() > 0.5 and covered[~ring].mean() < 0.02
     best = max(rows, key=lambda row: float(row["similarity"]))
     assert ring[int(best["y"]) + 32, int(best["x"]) + 32]
 

@@ -9,7 +9,7 @@ from grainseek.runtime.arrays import Doubles, Floats, Ids
 from grainseek.runtime.simd import ahead, full, if_less, least, load, pointer, store
 from grainseek_jit import kernel
 
-AXES = 47  # principal axes that are kept; one more number says how far a tile lies off them
+AXES = 31  # principal axes that are kept; one more number says how far a tile lies off them
 _RUN = 32  # good tiles that are compared at once
 _RIDGE = 0.05
 _FEW = 8  # traits in a group, up to which they are also decorrelated

@@ -72,13 +72,15 @@ def tilings(picture: Picture, octaves: int) -> list[Tiling]:
 
 def _cells(pixels: Floats) -> tuple[Floats, float]:
     """(rows, columns, numbers): the subbands, then the mean, the greatest and the negated least of
-    luma and the chromas. Also the image's level, the median of the cells' luma."""
+    luma and the chromas. Also the image's level, a trimmed mean of its luma."""
     planes = luma(pixels[None])
     subbands = _SCATTERING(planes).values[0, 1:]
     colors = _extremes(opponents(pixels[None], planes).values[0, :3], _CELL // 2)
     cells = np.empty((*subbands.shape[1:], _SUBBANDS + 9), np.float32)
     cells[..., :_SUBBANDS], cells[..., _SUBBANDS:] = subbands.transpose(1, 2, 0), colors
-    return cells, max(float(np.median(colors[..., 0])), 1.0)
+    lumas = np.sort(colors[..., 0], axis=None)
+    trim = len(lumas) // 10  # so that a defect does not move it
+    return cells, max(float(lumas[trim : len(lumas) - trim].mean()), 1.0)
 
 
 def _traits(windows: Floats, level: float) -> Floats:
