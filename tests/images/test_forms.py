@@ -6,23 +6,11 @@ import os
 import imagecodecs
 import numpy as np
 import pytest
-import tifffile
 from PIL import Image, ImageOps
 
 from grainseek.errors import ImageError, UsageError
 from grainseek.images import Reading, open_plane, read, size, thumbnail
-
-
-def saved(image, kind, **options):
-    file = io.BytesIO()
-    (Image.fromarray(image) if isinstance(image, np.ndarray) else image).save(file, kind, **options)
-    return file.getvalue()
-
-
-def tiff(array, **options):
-    file = io.BytesIO()
-    tifffile.imwrite(file, array, **options)
-    return file.getvalue()
+from image_files import saved, tiff
 
 
 def assert_reads_as(source, expected, reading=None):
