@@ -11,6 +11,7 @@ import random
 import shutil
 import subprocess
 import sys
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import count
@@ -218,6 +219,20 @@ class Desk:
         there = {key for key in sorted(self.index.keys()) if key.startswith(f"{root}/")}
         assert there == {str(p) for p in [*self.files, root / "stays.bmp"] if root in p.parents}
 
+    def sync_and_be_stopped(self):
+        """Between two commits, which is all that a kill can do."""
+        store, commits = self.index.store, count(self.random.randrange(4), -1)
+
+        def write():
+            if next(commits) <= 0:
+                raise KeyboardInterrupt
+            return type(store).write(store)
+
+        store.write = write
+        with suppress(KeyboardInterrupt):
+            self.index.sync()
+        del store.write
+
     def compact(self):
         self.index.compact()
 
@@ -269,7 +284,11 @@ class Desk:
 
     def step(self):
         actions = {self.sync: 8, self.sync_a_part: 3, self.sync_in_another_locale: 1}
-        actions |= {self.compact: 0.5, self.go_on_with_a_merged_copy: 0.3}
+        actions |= {
+            self.sync_and_be_stopped: 2,
+            self.compact: 0.5,
+            self.go_on_with_a_merged_copy: 0.3,
+        }
         actions |= {self.move_a_folder: 1, self.move_a_root_and_leave_a_link: 0.3}
         some, room = len(self.files) > 1, len(self.files) < 2 * len(NAMES) - 1
         if some:

@@ -35,7 +35,7 @@ def small_files(args, count):
         photos = [Image.open(path).convert("RGB") for path in images(args.data / "dtd-sample")]
         for i in range(count):
             photo = photos[i % len(photos)]
-            x, y = (rng.integers(side - 127) for side in photo.size)
+            x, y = (int(rng.integers(side - 127)) for side in photo.size)
             (folder / f"{i // 500:03}").mkdir(parents=True, exist_ok=True)
             photo.crop((x, y, x + 128, y + 128)).save(
                 folder / f"{i // 500:03}/{i:06}.{args.format}"
