@@ -59,7 +59,7 @@ def write(work, name, told):
     told("compact")
     index.compact()
     told("publish")
-    index.publish(work / f"{name}-copy")
+    index.publish(work / f"{name}-copy", overwrite=True)  # the index is made anew each round
     told("done")
 
 

@@ -41,6 +41,8 @@ def build(method, work):
                     record, replace(record, key=record.key.replace(str(work / "images"), FOLDER))
                 )
             writer.set_roots([FOLDER])
+            for name, _ in snapshot.notes():
+                writer.drop_note(name)
         index.compact()  # which leaves no trace of the paths above
         keys = index.keys()
         index.set_meta(keys[0], {"finish": "honed", "width": 2.5, "tags": ["é", 7]})

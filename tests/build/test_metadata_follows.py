@@ -124,6 +124,18 @@ def test_a_file_deleted_from_a_renamed_subfolder_is_gone(index, photos):
     assert owners(index, photos) == as_before(*NAMES[2:]) | {"new/d.bmp": "sub/d.bmp"}
 
 
+def test_a_link_keeps_its_own_metadata_and_leaves_with_its_target(index, photos):
+    (photos / "link.bmp").symlink_to("a.bmp")
+    index.sync()
+    index.set_meta(photos / "link.bmp", {"was": "link"})
+    (photos / "a.bmp").rename(photos / "z.bmp")
+    index.sync()
+    assert owners(index, photos) == as_before("a.bmp") | {"z.bmp": "a.bmp"}
+    (photos / "z.bmp").rename(photos / "a.bmp")
+    index.sync()
+    assert owners(index, photos) == as_before() | {"link.bmp": "link"}
+
+
 def test_a_files_own_rows_keep_it_a_file_and_others_are_refused(index, photos):
     index.add_signatures(*index.export())
     index.add(key := str(photos / "a.bmp"), key)

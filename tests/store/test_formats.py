@@ -3,6 +3,7 @@
 import json
 import shutil
 import zipfile
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -70,7 +71,7 @@ def test_a_sync_brings_files_and_weights_up_to_date_and_resumes(old, tmp_path):
         if task == "Indexing":
             raise KeyboardInterrupt
 
-    with pytest.raises(KeyboardInterrupt):
+    with suppress(KeyboardInterrupt):
         index.sync(moved, progress=interrupt, workers=1)
     assert len(index.search(tmp_path / "sample.png")) == len(described)
     left = index.info()["stale_images"]

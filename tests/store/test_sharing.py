@@ -219,6 +219,22 @@ def test_a_restored_copy_on_a_full_disk_gives_an_error(index, tmp_path, lock):
     assert done.returncode == 1 and "free space" in done.stderr
 
 
+def test_the_images_of_a_mount_stay_while_it_is_away(tmp_path):
+    fill(tmp_path / "in", ["a.bmp", "drive/unseen.txt"])
+    program = """
+import shutil, subprocess, sys, grainseek
+index = grainseek.Index.create(sys.argv[1] + "/idx", "nwst")
+shutil.copy(sys.argv[1] + "/in/a.bmp", drive := sys.argv[1] + "/in/drive")
+index.sync(sys.argv[1] + "/in")
+subprocess.run(["umount", drive], check=True)
+print(index.sync().absent[0].folder == drive, len(index), index.sync(prune=True).removed)
+"""
+    done = in_own_mounts(
+        'mount -t tmpfs none "$1/in/drive"; "$PYTHON" -c "$2" "$1"', tmp_path, program
+    )
+    assert done.stdout.split() == ["True", "2", "1"], done.stderr
+
+
 def test_a_full_disk_keeps_what_was_committed(tmp_path):
     fill(tmp_path / "in", [f"{i}.bmp" for i in range(200)])
     (tmp_path / "disk").mkdir()

@@ -53,7 +53,7 @@ def _say_unseen(skipped: dict[str, str], ignored: dict[str, int]) -> None:
 
 
 def _some(names: list[str]) -> str:
-    return ", ".join(names[:_NAMED]) + ", ..." * (len(names) > _NAMED)
+    return ", ".join(names[:_NAMED]) + f" and {len(names) - _NAMED:,} more" * (len(names) > _NAMED)
 
 
 def _say_scales(report: Report, one_scale: bool) -> None:

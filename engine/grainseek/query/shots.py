@@ -141,7 +141,10 @@ def zoomed(
         if start.valid is None or zoom == head_start:
             yield zoom, warp(start, zoom=zoom / head_start)
         else:  # what is not valid has been filled, so filters may run across it
-            yield zoom, _masked_like(warp(replace(start, valid=None), zoom=zoom / head_start), start)
+            yield (
+                zoom,
+                _masked_like(warp(replace(start, valid=None), zoom=zoom / head_start), start),
+            )
 
 
 def _masked_like(picture: Picture, other: Picture) -> Picture:

@@ -84,7 +84,10 @@ def _copy_runs(values: Floats, runs: NDArray[np.int64], out: Floats) -> None:
     to, zero = pointer(out), full(0.0, 16)
     for band in range(images * bands):
         for run in range(len(runs)):
-            source, length = ahead(pointer(values), band * rows * columns + runs[run, 0]), runs[run, 1]
+            source, length = (
+                ahead(pointer(values), band * rows * columns + runs[run, 0]),
+                runs[run, 1],
+            )
             for i in range(0, length, 16):
                 store_some(to, i, length - i, load_some(source, i, length - i, zero))
             to = ahead(to, length)
