@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 
 import grainseek
-from grainseek.learning.fitting import retrieved
+from grainseek.learning.fitting import rates
 from grainseek.query.request import Request
 from grainseek.query.resolve import of_image
 from grainseek.query.view import Query
@@ -100,11 +100,6 @@ def least(method, queries, rows):
     each *= np.concatenate([query.penalties for query in queries])[:, None]
     starts = np.cumsum([0, *(len(query.signatures) for query in queries[:-1])])
     return np.minimum.reduceat(each, starts)
-
-
-def rates(distances, asked, gallery):
-    first = gallery[distances.argmin(axis=1)] == asked
-    return 100 * retrieved(distances, asked, gallery).mean(), 100 * first.mean()
 
 
 def show(title, cells):

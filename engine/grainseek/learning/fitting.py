@@ -1,5 +1,6 @@
 """From a sample of a collection to weights, or to the reason why there should be none."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,16 +9,22 @@ from grainseek.learning import graph
 from grainseek.learning.graph import NO_LABEL, all_divergences, divergences
 from grainseek.learning.report import Report
 from grainseek.learning.sample import Sample
-from grainseek.learning.weights import extended, points, scaled
-from grainseek.methods.color import COORDINATES, SAME_SURFACE, WHITENED, Weighing
+from grainseek.learning.weights import extended, points, recolored, scaled
+from grainseek.methods.color import COORDINATES, WHITENED, Weighing
 from grainseek.methods.color_fits import COLUMNS
 from grainseek.runtime.arrays import Floats, Ids
 
 ROUNDS = 2  # each finds the neighbors again, under the metric of the one before
 FOLDS = 3
+_MOST_QUERIES = 600  # a fold
+_COLOR_WEIGHTS = (1.0, 0.4, 2.5, 6.0)  # that labels may choose from
 
 # The learned part's share of the distance. The rest keeps the nearest hit as often right as it was.
 _MOST_SHARE, _MOST_WITH_LABELS, _LEAST_SHARE = 0.7, 0.95, 0.1
+
+# Where a catalogue's labels gain no first hits, they name kinds, within which products must stay
+# apart. Those come closer all the same, so distances are stretched, lest they score as one surface.
+_MOST_IN_A_CATALOGUE, _CATALOGUE_STRETCH = 0.35, 1.15
 
 # Median differences between rows of like pattern, past which they are different products
 _OTHER_COLOR, _OTHER_BRIGHTNESS, _OTHER_PATTERN = 0.17, 0.07, 0.2
@@ -34,22 +41,43 @@ class _Fit(NamedTuple):
     weighing: Weighing | None
     pairs: float = 0.0
     share: float = 0.0
-    reason: str | None = None
+    is_catalogue: bool = False
+
+
+class Rates(NamedTuple):
+    """In percent."""
+
+    retrieval: float
+    first_hit: float
 
 
 def fit(stock: Weighing, sample: Sample) -> tuple[Weighing | None, Report]:
     """The sample's signatures are `stock`'s."""
     rows, labels = sample.signatures, sample.labels
-    weighing, pairs, share, reason = _fit(stock, rows, labels)
-    before, after = _cross_validate(stock, sample)
-    if weighing and before is not None and after is not None and after < before:
+    weighing, pairs, share, is_catalogue = _fit(stock, rows, labels)
+    reason = CATALOGUE if is_catalogue else TOO_LITTLE
+    before, after, color = _cross_validate(stock, sample, 1.0, _COLOR_WEIGHTS)
+    if weighing and is_catalogue and not (before and after and after.first_hit > before.first_hit):
+        weighing, _, share, _ = _fit(stock, rows, labels, _MOST_IN_A_CATALOGUE)
+        weighing = weighing and scaled(weighing, _CATALOGUE_STRETCH)
+        before, after, _ = _cross_validate(stock, sample, _MOST_IN_A_CATALOGUE, [1.0])
+    elif weighing:
+        weighing = recolored(weighing, color)
+    if weighing and before and after and after.retrieval < before.retrieval:
         weighing, share, reason = None, 0.0, NO_GAIN
-    if weighing:
-        learned = points(weighing, weighing.signatures(rows[:, WHITENED:]))
-        weighing = scaled(weighing, _stretch(points(stock, rows), learned))
     known = labels[labels != NO_LABEL]
-    facts = len(rows), round(pairs), len(known), len(np.unique(known)), round(share, 2)
-    return weighing, Report(weighing is not None, reason, sample.images, *facts, before, after)
+    return weighing, Report(
+        changed=weighing is not None,
+        reason=None if weighing else reason,
+        images=sample.images,
+        signatures=len(rows),
+        pairs=round(pairs),
+        labelled=len(known),
+        classes=len(np.unique(known)),
+        share=round(share, 2),
+        rate_before=before and before.retrieval,
+        rate_after=after and after.retrieval,
+    )
 
 
 def share_of(pairs: float, labels: Ids) -> float:
@@ -62,23 +90,22 @@ def share_of(pairs: float, labels: Ids) -> float:
     return max(share, most * repeats / (repeats + 20))
 
 
-def _fit(stock: Weighing, rows: Floats, labels: Ids) -> _Fit:
+def _fit(stock: Weighing, rows: Floats, labels: Ids, most: float = 1.0) -> _Fit:
     if len(rows) < 4:
-        return _Fit(None, reason=TOO_LITTLE)
+        return _Fit(None)
     start = points(stock, rows)
     neighbors = graph.nearest(start)
-    pairs, limit, reason = graph.close_pairs(start, neighbors), graph.reach(start, neighbors), None
-    if share_of(pairs, np.full_like(labels, NO_LABEL)) >= _LEAST_SHARE and _is_catalogue(
-        stock, rows
-    ):
-        pairs, limit, reason = 0.0, -np.inf, CATALOGUE
-    if (share := share_of(pairs, labels)) < _LEAST_SHARE:
-        return _Fit(None, pairs, reason=reason or TOO_LITTLE)
+    pairs, limit = graph.close_pairs(start, neighbors), graph.reach(start, neighbors)
+    tempting = share_of(pairs, np.full_like(labels, NO_LABEL)) >= _LEAST_SHARE
+    if is_catalogue := tempting and _is_catalogue(stock, rows):
+        pairs, limit = 0.0, -np.inf
+    if (share := min(share_of(pairs, labels), most)) < _LEAST_SHARE:
+        return _Fit(None, pairs, 0.0, is_catalogue)
     weighing = extended(stock, rows, graph.evidence(neighbors, start, limit, labels), share)
     for _ in range(ROUNDS - 1 if pairs and NO_LABEL in labels else 0):
-        neighbors = graph.nearest(points(weighing, weighing.signatures(rows[:, WHITENED:])))
+        neighbors = graph.nearest(points(weighing, rows))
         weighing = extended(stock, rows, graph.evidence(neighbors, start, limit, labels), share)
-    return _Fit(weighing, pairs, share)
+    return _Fit(weighing, pairs, share, is_catalogue)
 
 
 def _is_catalogue(stock: Weighing, rows: Floats) -> bool:
@@ -98,44 +125,34 @@ def _is_catalogue(stock: Weighing, rows: Floats) -> bool:
     return bool(loose and np.median(np.abs(light - light[alike])) > _OTHER_BRIGHTNESS)
 
 
-def _cross_validate(stock: Weighing, sample: Sample) -> tuple[float | None, float | None]:
-    """Retrieval rates before and after, of labelled rows that were not learned from."""
+def _cross_validate(
+    stock: Weighing, sample: Sample, most: float, colors: Sequence[float]
+) -> tuple[Rates | None, Rates | None, float]:
+    """Rates before and after, for labelled rows that were not learned from; and which weight for
+    color gives the latter. Another than the first must be clearly better."""
     rows, labels, folds = sample.signatures, sample.labels, sample.folds(FOLDS)
-    known, before, after = labels != NO_LABEL, [], []
+    known, sizes, results = labels != NO_LABEL, [], []
     for fold in range(FOLDS):
         held = known & (folds == fold)
-        gallery = known & ~held
-        asked = held & np.isin(labels, labels[gallery])
-        if asked.any() and len(np.unique(labels[gallery])) > 1:
-            learned = _fit(stock, rows[~held], labels[~held]).weighing or stock
-            for weighing, shares in ((stock, before), (learned, after)):
-                own = points(weighing, weighing.signatures(rows[:, WHITENED:]))
-                distances = all_divergences(own[asked], own[gallery])
-                shares.append(retrieved(distances, labels[asked], labels[gallery]))
-    if not before:
-        return None, None
-    return 100 * float(np.concatenate(before).mean()), 100 * float(np.concatenate(after).mean())
+        gallery = np.flatnonzero(known & ~held)
+        asked = np.flatnonzero(held & np.isin(labels, labels[gallery]))
+        if len(asked) and len(np.unique(labels[gallery])) > 1:
+            asked = asked[:: 1 + len(asked) // _MOST_QUERIES]
+            learned = _fit(stock, rows[~held], labels[~held], most).weighing or stock
+            each = [points(stock, rows), *(points(recolored(learned, w), rows) for w in colors)]
+            distances = (all_divergences(own[asked], own[gallery]) for own in each)
+            results.append([rates(own, labels[asked], labels[gallery]) for own in distances])
+            sizes.append(len(asked))
+    if not results:
+        return None, None, colors[0]
+    before, *after = np.average(results, axis=0, weights=sizes).tolist()
+    best = int(np.argmax([rate - (n > 0) for n, (rate, _) in enumerate(after)]))
+    return Rates(*before), Rates(*after[best]), colors[best]
 
 
-def retrieved(distances: Floats, asked: Ids, gallery: Ids) -> Floats:
-    """For each query, its class's share of as many nearest rows as the gallery has of it."""
-    same = asked[:, None] == gallery
-    sizes = same.sum(axis=1)
-    farthest = np.sort(distances)[np.arange(len(asked)), sizes - 1]
-    among = distances <= farthest[:, None]
-    return np.asarray((same & among).sum(axis=1) / among.sum(axis=1), np.float32)
-
-
-def _stretch(stock: Floats, learned: Floats) -> float:
-    """The factor by which as many pairs pass for one surface as did before, so scores hold."""
-    probes = np.arange(0, len(stock), 1 + len(stock) // 512)
-
-    def pairs(own: Floats) -> Floats:
-        distances = all_divergences(own[probes], own)
-        distances[np.arange(len(probes)), probes] = np.inf
-        return distances.ravel()
-
-    before = pairs(stock)
-    rank = max(int(np.count_nonzero(before < SAME_SURFACE)), len(probes) // 2)
-    old, new = (np.partition(own, rank)[rank] for own in (before, pairs(learned)))
-    return float(np.clip(old / max(new, 1e-6), 0.5, 8))
+def rates(distances: Floats, asked: Ids, gallery: Ids) -> Rates:
+    """From each query's distances to a gallery that holds its class, and the classes of both."""
+    same, each = asked[:, None] == gallery, np.arange(len(asked))
+    among = distances <= np.sort(distances)[each, same.sum(axis=1) - 1, None]
+    shares, first = (same & among).sum(axis=1) / among.sum(axis=1), distances.argmin(axis=1)
+    return Rates(100 * float(shares.mean()), 100 * float(same[each, first].mean()))

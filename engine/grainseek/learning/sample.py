@@ -1,10 +1,13 @@
 """The rows to learn from: a bounded number, of which none repeats another's pixels."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components
 
 from grainseek.learning import graph
 from grainseek.learning.graph import NO_LABEL
@@ -25,9 +28,9 @@ type LabelOf = Callable[[str, Meta], str]  # from an image's key and metadata; e
 MOST_ROWS = 4096
 _CLUMP = 16  # rows taken around each of some that are spread over a larger index
 
-# A copy has its original's signature but for the brightness, or after resizing and compression,
-# a near one with the same brightness.
-_EXACT, _RESAVED, _SAME_BRIGHTNESS = 0.004, 0.08, 0.0015
+# A copy has its original's signature but for the brightness, or after resizing and compression, a
+# near one with the same brightness. Among many near or equally bright rows, that may be chance.
+_EXACT, _RESAVED, _SAME_BRIGHTNESS, _FEW = 0.004, 0.2, 0.0006, 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +96,9 @@ def _labelled(view: LocalView, room: int, label_of: LabelOf) -> Ids:
     for record in view.snapshot.records():
         if name := label_of(record.key, record.meta):
             classes[name] += record.first, record.count
-    rng, each = np.random.default_rng(0), max(8, room // max(len(classes), 1))
+    share = sum(sum(own[1::2]) for own in classes.values()) / view.snapshot.counts.live_rows
+    room = math.ceil(room * max(share, 0.5))  # the unlabelled rest of the index must be heard too
+    rng, each = np.random.default_rng(0), max(4, room // max(len(classes), 1))
     names, drawn = [*classes], [np.empty(0, np.int64)]
     for number in rng.permutation(len(names)):
         firsts, counts = np.reshape(classes[names[number]], (-1, 2)).T
@@ -120,12 +125,12 @@ def _apart(places: Words) -> Iterator[int]:
 
 def _originals(signatures: Floats, labels: Ids) -> Ids:
     """One row of each set of copies; a labelled one if there is any."""
+    points = signatures[:, :COORDINATES]
+    light = signatures[:, WHITENED + COLUMNS["brightness"].start]
+    distances = graph.all_divergences(points, points)
+    near, as_bright = distances < _RESAVED, np.abs(light - light[:, None]) < _SAME_BRIGHTNESS
+    telling = (near.sum(axis=1) <= _FEW) & (as_bright.sum(axis=1) <= _FEW + len(light) / 20)
+    copies = (distances < _EXACT) | (near & as_bright & telling & telling[:, None])
+    sets = connected_components(csr_array(copies), directed=False)[1]
     order = np.argsort(labels == NO_LABEL, kind="stable")
-    points = signatures[order, :COORDINATES]
-    light = signatures[order, WHITENED + COLUMNS["brightness"].start]
-    kept = np.ones(len(order), np.bool_)
-    for row, distances in enumerate(graph.all_divergences(points, points)):
-        if kept[row] and (near := row + 1 + np.flatnonzero(distances[row + 1 :] < _RESAVED)).size:
-            as_bright = np.abs(light[near] - light[row]) < _SAME_BRIGHTNESS
-            kept[near[as_bright | (distances[near] < _EXACT)]] = False
-    return np.sort(order[kept])
+    return np.sort(order[np.unique(sets[order], return_index=True)[1]])

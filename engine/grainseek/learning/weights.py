@@ -35,6 +35,8 @@ _UNSEEN = 0.005
 
 def points(weighing: Weighing, signatures: Floats) -> Floats:
     """Points whose half squared distances are the divergences, all but the Weibulls'."""
+    if weighing.stale(signatures).any():
+        signatures = weighing.signatures(signatures[:, WHITENED:])
     light = signatures[:, WHITENED + COLUMNS["brightness"].start, None]
     return np.hstack([signatures[:, :COORDINATES], light * np.sqrt(weighing.brightness)])
 
@@ -98,3 +100,13 @@ def scaled(weighing: Weighing, factor: float) -> Weighing:
         brightness=weighing.brightness * factor,
         weibulls=weighing.weibulls * factor,
     )
+
+
+def recolored(weighing: Weighing, weight: float) -> Weighing:
+    """Weights under which color counts that many times, and distances are about as long."""
+    assert weighing.colors_from is not None
+    if weight == 1:
+        return weighing
+    is_color = np.arange(COORDINATES) >= weighing.colors_from[1]
+    gains = np.where(is_color, weight, 1) / (1 + (weight - 1) * is_color.mean())
+    return replace(weighing, mix=weighing.mix * np.sqrt(gains, dtype=np.float32))

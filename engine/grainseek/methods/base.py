@@ -59,6 +59,8 @@ class Method:
     lenient: bool = False
     """Whether signatures end in the numbers of `color_fits`, which can be turned and relit. Only
     then is a whole image reduced to its dominant surface."""
+    same_surface: float | None = None
+    """The distance that scores 0.5, if that is the same in every collection."""
     kept: int = 0
     """How many numbers follow the metric's, which no distance reads."""
     finish: Callable[[NDArray[Any]], Floats] = np.asarray

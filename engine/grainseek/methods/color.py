@@ -32,7 +32,8 @@ AREA = 256 * 256
 WHITENED = 64
 COORDINATES = WHITENED - 1  # the last place is the stamp's
 
-SAME_SURFACE = 0.25  # the distance at which two images as likely show one surface as not
+# The distance at which two images are as likely to show one surface as not
+SAME_SURFACE = frozendict(color=0.26, gray=0.17)
 
 # A crop of an image that was shrunk looks too large, and a smaller copy too small.
 ZOOMS = (1.0, 0.5, 0.5**0.5, 2**0.5, 2.0)
@@ -177,6 +178,7 @@ def build(name: str, weights: Weights | None) -> Method:
         weights=weights,
         zooms=ZOOMS,
         lenient=True,
+        same_surface=SAME_SURFACE[name],
         reweigh=lambda signatures: weighing.signatures(signatures[:, WHITENED:]),
         stale=weighing.stale,
         metric_for=metric_for,

@@ -52,7 +52,7 @@ class Local:
         if "scale" not in snapshot.cache:
             ids, known = score.sample(snapshot), self._scale
             if ids.tobytes() != known[0]:
-                scale = score.calibrate(self.method, snapshot.signatures(ids))
+                scale = score.calibrate(self.method, self.settings, snapshot.signatures(ids))
                 known = self._scale = ids.tobytes(), scale
             snapshot.cache["scale"] = known[1]
         found: score.Scale = snapshot.cache["scale"]

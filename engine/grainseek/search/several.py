@@ -87,8 +87,10 @@ class Several:
         # One scale for all, from a sample in which each index has its share.
         shares = (-(-score.SAMPLE * size // max(rows, 1)) for size in sizes)
         parts = [sample[:share] for sample, share in zip(samples, shares, strict=True)]
-        scale = score.calibrate(method, np.random.default_rng(0).permutation(np.concatenate(parts)))
-        return _Common(_fingerprint(first), method, Settings.from_dict(first.settings), rows, scale)
+        sample = np.random.default_rng(0).permutation(np.concatenate(parts))
+        settings = Settings.from_dict(first.settings)
+        scale = score.calibrate(method, settings, sample)
+        return _Common(_fingerprint(first), method, settings, rows, scale)
 
 
 def _about(view: LocalView) -> tuple[Header, int, Floats]:
