@@ -22,8 +22,9 @@ from grainseek_store.snapshot import Snapshot
 
 # A small index gets fewer, or calibrating it would take as long as building it.
 _QUERIES = 100, 300  # of each kind
-_UTMOST = Effort(6.0, 2000)  # stands for a full scan, which for each query would take minutes
-_DARINGS = 2.0, 2.5, 3.0, 3.25, 3.5, 3.75, 4.0, 4.5
+_UTMOST = Effort(5.5, 2000)  # stands for a full scan, which for each query would take minutes
+# Real queries of other kinds, and weighted ones, need this much where the trials do with less.
+_LEAST_DARING = 4.0  # with the shortest list; a third less for each doubling of it
 _SHORTEST = 32
 _OWN_CELLS = 2
 _FOREIGN = 0.1  # the share of the cells that an unfamiliar query is not to see
@@ -88,7 +89,8 @@ def calibrate(
     # More daring can make up for a shorter list. Lengthen it for as long as that saves work.
     found, length = [], _SHORTEST
     while RANKED * length < min(found, default=[math.inf])[0] and length < utmost.length:
-        efforts = (Effort(daring, length, utmost.reach) for daring in _DARINGS)
+        least = _LEAST_DARING - math.log2(length / _SHORTEST) / 3
+        efforts = (Effort(least + step / 4, length, utmost.reach) for step in range(5))
         found += islice(filter(None, map(judged, efforts)), 1)
         length = length * 3 // 2
     work, effort, recall = min(found or filter(None, [judged(utmost)]))  # that one misses none

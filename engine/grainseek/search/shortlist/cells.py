@@ -35,7 +35,7 @@ _SPARE = 1.2  # a pose joins in a cell up to this far past the bar, which may ye
 
 class Cells(NamedTuple):
     centers: Floats
-    """(panels, axes, PANEL), as is `spreads`: the mean square of the rows' offsets."""
+    """(panels, axes, PANEL), as is `spreads`: the variance of the rows' offsets."""
     spreads: Floats
     sizes: Ids
     codes: Addresses
@@ -84,22 +84,15 @@ class Asked(NamedTuple):
 def hopes(cells: Cells, asked: Asked, daring: float) -> Floats:
     """(poses, cells): the least distance that a row of the cell can be hoped to have.
 
-    Take a cell's rows as normal, at a squared distance R from a center that is D from the query.
-    Their distances D + R then have a deviation of 2 sqrt(sum (weight * offset)**2 * spread), and
-    the hope lies `daring` deviations below. Rows near the query lie inward, so R counts by half.
+    Along the line from the query to a cell's center, take the cell's rows as normal. The hope is
+    the point on that line which lies `daring` deviations short of the center.
     """
     panels, size, _ = cells.centers.shape
     poses, zero = len(asked.points), full(0.0, PANEL)
     out = np.empty((poses, panels * PANEL), np.float32)
     apart, nearest = np.empty_like(out), np.empty((poses, PANEL), np.float32)
     for panel in range(panels):
-        centers, spreads, radius = (
-            pointer(cells.centers[panel]),
-            pointer(cells.spreads[panel]),
-            zero,
-        )
-        for i in range(size):
-            radius += load(spreads, i * PANEL, PANEL) * asked.weights[i]
+        centers, spreads = pointer(cells.centers[panel]), pointer(cells.spreads[panel])
         for p in range(poses):
             square = variance = zero
             for i in range(size):
@@ -108,7 +101,8 @@ def hopes(cells: Cells, asked: Asked, daring: float) -> Floats:
                 square += weighed * offset
                 variance += weighed * weighed * load(spreads, i * PANEL, PANEL)
             at = (p * panels + panel) * PANEL
-            store(pointer(out), at, square + radius * 0.5 - sqrt(variance) * (2 * daring))
+            left = greatest(square - sqrt(variance) * daring, 0.0)
+            store(pointer(out), at, left * left / (square + 1e-30))
             store(pointer(apart), at, square)
             so_far = load(pointer(nearest), p * PANEL, PANEL) if panel else square
             store(pointer(nearest), p * PANEL, least(square, so_far))
@@ -118,7 +112,7 @@ def hopes(cells: Cells, asked: Asked, daring: float) -> Floats:
             first = min(first, nearest[p, lane])
         for at in range(p * panels * PANEL, (p + 1) * panels * PANEL, PANEL):
             nearby = (load(pointer(apart), at, PANEL) - first) * _NEARBY
-            hope = greatest(least(load(pointer(out), at, PANEL), nearby), 0.0)
+            hope = least(load(pointer(out), at, PANEL), nearby)
             store(pointer(out), at, (hope + asked.beyond[p]) * asked.penalties[p])
     apart[0, 0] = 0  # a last use, so that the memory outlives the pointers into it
     return out

@@ -65,7 +65,7 @@ class Shortlist:
     index: Any
     """FAISS's inverted file: cells, and in each its rows' offsets at a byte an axis."""
     spreads: Floats
-    """(cells, axes): the mean square of those offsets."""
+    """(cells, axes): the variance of those offsets."""
     twins: Twins
     vague: bool
     """Whether any row `is_vague`. Codes are then compared without the optional axes."""

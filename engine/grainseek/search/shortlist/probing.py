@@ -28,7 +28,7 @@ class Effort(NamedTuple):
     """How hard a search looks."""
 
     daring: float
-    """How many deviations below its mean a cell is hoped to reach."""
+    """How many deviations from its center a cell is hoped to reach."""
     length: int
     """How many rows are ranked exactly, at least."""
     reach: float = 0.0

@@ -26,6 +26,7 @@ _SAMPLE = 10_000  # rows for the space
 _ROWS_A_CELL = 40  # for k-means
 _LEAST = 1000  # distinct rows to train on
 _STRAYS = 0.03  # the share of the rows that lie too far from their nearest cell to belong there
+_FURTHEST = 3.2  # deviations from its cell's center that a row may lie, along any axis
 
 
 def _distinct(snapshot: Snapshot, twins: Twins, start: int) -> tuple[Twins, Ids]:
@@ -134,8 +135,10 @@ def _copy_rows(source: Any, target: Any) -> None:
 
 
 def _spreads(index: Any) -> Floats:
+    """Each cell's variance along each axis, raised where a few rows lie far out of the rest."""
     spreads = np.zeros((index.nlist, index.d), np.float32)
     for cell in range(index.nlist):
         if len(steps := get_invlist(index.invlists, cell)[1] - np.float32(127)):
-            spreads[cell] = np.einsum("ij,ij->j", steps, steps) / len(steps)
+            squares = steps * steps
+            spreads[cell] = np.maximum(squares.mean(axis=0), squares.max(axis=0) / _FURTHEST**2)
     return spreads * np.float32(2 * limit_of(index) / 255) ** 2
