@@ -57,13 +57,13 @@ def gain(index):
 
 
 @pytest.mark.parametrize("name", ["color", "gray"])
-def test_labels_gain_on_other_images_about_what_the_report_says(make, name):
+def test_labels_gain_on_other_images_and_the_report_promises_no_more(make, name):
     rows, labels = views(24, 16)
     index = make(rows[~ASKED], labels[~ASKED], name)
     report = index.learn("kind")
     assert (report.changed, report.images, report.classes) == (True, 288, 24)
     assert gain(index) > 6
-    assert report.rate_after - report.rate_before == pytest.approx(gain(index), abs=7)
+    assert 2 < report.rate_after - report.rate_before < gain(index) + 3
 
 
 def test_neighbors_alone_gain_and_a_few_labels_gain_more(make):

@@ -76,7 +76,7 @@ def main():
                 index.add(file, file)
         for title, how in (("stock", None), ("learn", {}), ("by folder", {"by_folder": True})):
             report = None if how is None else index.learn(**how)
-            print(f"{title}: {report and report.reason or ''}")
+            print(f"{title}: {(report and report.reason) or ''}")
             if report is None or report.changed:
                 refusals(index, data)
                 unlike_in_lightness(index, data, lights)
