@@ -23,7 +23,7 @@ FOLDER, SIDE = 1000, 64
 
 
 def crop(photo, rng):
-    side = rng.uniform(0.8 * SIDE, min(2 * SIDE, *photo.size))
+    side = min(rng.uniform(0.8, 2) * SIDE, 0.8 * min(photo.size))
     x, y = (rng.uniform(0, length - side) for length in photo.size)
     cut = photo.resize((SIDE, SIDE), Image.Resampling.BILINEAR, (x, y, x + side, y + side))
     return cut.transpose(turn) if (turn := rng.integers(8)) < 7 else cut

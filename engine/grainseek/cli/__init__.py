@@ -7,6 +7,7 @@ import gc
 import io
 import os
 import sys
+import warnings
 
 lazy from grainseek.cli.app import app as commands  # `app` is the module, once that is loaded
 lazy from grainseek.cli.output import say
@@ -21,6 +22,7 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name that its encoding lacks is spelled out
         sys.stdout.reconfigure(errors="backslashreplace")
+    warnings.showwarning = lambda message, *_, **__: say(str(message))
     try:
         commands(prog_name="grainseek")
     except GrainseekError as error:
