@@ -86,6 +86,13 @@ def test_one_image_a_surface_changes_nothing(make, count):
     assert index.stamp == stamp
 
 
+def test_labels_that_all_differ_or_all_agree_teach_nothing(make):
+    rows, labels = views(24, 16)
+    assert not make(rows, np.arange(len(rows))).learn("kind").changed
+    with pytest.raises(UsageError, match="all of one class"):
+        make(rows, 0 * labels).learn("kind")
+
+
 def test_a_catalogue_of_colorways_is_left_alone(make):
     rows, colors = views(24, 16)[0].copy(), slice(WHITENED + COLUMNS["colors"].start, None)
     rows[:, colors] = np.random.default_rng(0).permutation(rows[:, colors])

@@ -1,118 +1,124 @@
-"""Accuracy and time beside DINOv2, ResNet-50 and LBP, on the same files.
+"""Accuracy and time beside int8 ResNet-50, DINOv2 and LBP, both stock and learned.
 
-    pip install torch transformers scikit-image    # none is a dependency of Grainseek
-    python -m tools.benchmarks peers DATA CACHE rates  # 20 minutes; embeddings are kept in CACHE
-    python -m tools.benchmarks peers DATA CACHE times
-    python -m tools.benchmarks peers DATA CACHE chart  # docs/accuracy.png, from the two runs above
+python -m tools.benchmarks peers DATA CACHE PYTHON [rates] [times] [chart]
 
-Every contender is scored with and without the zooms of `color`, and refined by the same code.
+PYTHON is that of the peers' own environment; see peer_models.py. Embeddings and results are kept
+in CACHE, and the chart goes to docs/accuracy.png. The folds are those of `learning`, and a peer
+learns with no labels, through the same graph and discriminants.
 """
 
 import argparse
 import json
-from functools import partial
+import time
 from pathlib import Path
 
 import numpy as np
-from scipy.spatial.distance import cdist
 from threadpoolctl import threadpool_limits
 
 import grainseek
 from grainseek.images import read
-from grainseek.methods.color import ZOOMS
-from grainseek.query.poses import ANY_ZOOMS, posed
-from grainseek.query.refine import refine, shortlist_length
-from tools.benchmarks.peer_models import dinov2, lbp, resnet50
-from tools.benchmarks.timing import race
+from grainseek.learning import fitting, graph
+from grainseek.learning.fisher import discriminant
+from tools.benchmarks.learning import FOLDS, SETS, Bench, folds, show
+from tools.benchmarks.peer_models import NAMES, Peers
 
-SETS = ("vistex40", "kth-tips", "uiuc-sample")
 OURS = ("color", "gray", "nwst")
+CHARTED = {"color": "#c2410c", "ResNet-50 int8": "#475569", "DINOv2-small": "#0f766e"}
 CHART = Path(__file__).parents[2] / "docs" / "accuracy.png"
 
 
-def contenders(cache):
-    """name: (source to picture, most pixels, picture to vector, vectors to distances)."""
-    for method in map(grainseek.method, OURS):
-        describe = partial(lambda m, picture: m.describe([picture])[0], method)
-        yield method.name, (method.prepare, method.area, describe, method.distances)
-    for peer in (lbp(), resnet50(), dinov2()):
-        describe = partial(lambda p, picture: p.cached(picture.pixels, cache), peer)
-        yield peer.name, (peer.prepare, peer.room, describe, partial(cdist, metric="sqeuclidean"))
+def learned(points, indexed):
+    """All the points, under the metric that the indexed ones teach."""
+    stock, unlabelled = points[indexed], np.full(indexed.sum(), graph.NO_LABEL)
+    neighbors = graph.nearest(stock)
+    share = fitting.share_of(graph.close_pairs(stock, neighbors, unlabelled), unlabelled)
+    limit = graph.reach(stock, neighbors)
+    for _ in range(fitting.ROUNDS):
+        axes, origin = discriminant(stock, graph.evidence(neighbors, stock, limit, unlabelled), 40)
+        new = points @ axes - origin
+        new /= np.linalg.norm(new, axis=1, keepdims=True)
+        both = np.hstack([(1 - share) ** 0.5 * points, (2 * share) ** 0.5 * new])
+        neighbors = graph.nearest(both[indexed])
+    return both
 
 
-def retrieval_rate(to_query, between, labels, refined=False):
-    shares = []
-    for query, distances in enumerate(to_query):
-        wanted = np.count_nonzero(labels == labels[query]) - 1
-        nearest = np.argsort(distances, kind="stable")
-        nearest = nearest[nearest != query][: shortlist_length(wanted)]
-        if refined:
-            nearest = nearest[refine(distances[nearest], between[np.ix_(nearest, nearest)])]
-        shares.append(np.mean(labels[nearest[:wanted]] == labels[query]))
-    return 100 * np.mean(shares)
+def peer_rates(vectors, labels, usual):
+    """Stock and learned. Distances are scaled to `color`'s, which the graph's limits are in."""
+    points = vectors * (usual / np.median(graph.all_divergences(vectors, vectors))) ** 0.5
+    found = []
+    for asked in folds(labels) == np.arange(FOLDS)[:, None]:
+        both = points, learned(points, ~asked)
+        distances = (graph.all_divergences(own[asked], own[~asked]) for own in both)
+        found.append([fitting.rates(own, labels[asked], labels[~asked]) for own in distances])
+    return np.mean(found, axis=0)
 
 
-def rates(data, cache, any_pose):
-    zooms, results = ZOOMS + (ANY_ZOOMS if any_pose else ()), {}
-    for name, (prepare, room, describe, distances) in contenders(cache):
+def rates(data, cache, peers):
+    """By contender: (sets, stock and learned, retrieval rate and first hits)."""
+    results, usual, classes = {}, {}, {}
+    for name in (*OURS, *NAMES):
+        cells, bench = [], Bench(data, cache, name if name in OURS else "color")
         for folder in SETS:
-            files = sorted((data / folder).glob("*/*"))
-            labels = np.array([file.parent.name for file in files])
-            poses = (posed(prepare(file), zooms, room, any_pose, any_pose) for file in files)
-            queries = [np.array([describe(picture) for _, picture in each]) for each in poses]
-            rows = np.array([query[0] for query in queries])
-            between = distances(rows, rows)
-            least = np.array([distances(query, rows).min(axis=0) for query in queries])
-            results.setdefault(name, {})[folder] = found = [
-                [retrieval_rate(to_query, between, labels, refined) for refined in (False, True)]
-                for to_query in (between, least)
-            ]
-            line = "as it is {:.1f}, refined {:.1f}; in poses {:.1f}, refined {:.1f}"
-            print(name, folder, line.format(*np.ravel(found)), sep="  ", flush=True)
+            if name in OURS:
+                _, queries, classes[folder] = bench.load(folder)
+                rows = np.concatenate([query.signatures for query in queries])
+                usual.setdefault(folder, float(np.median(bench.method.distances(rows, rows))))
+                ways = None, 0 if bench.method.lenient else None
+                cells.append([bench.folded(queries, classes[folder], way) for way in ways])
+            else:
+                vectors = peers.embeddings(name, folder)
+                cells.append(peer_rates(vectors, classes[folder], usual[folder]))
+        results[name] = np.array(cells).tolist()
+        for title, row in zip((name, "  learned"), zip(*cells, strict=True), strict=True):
+            show(title, row)
     return results
 
 
-def times(data):
-    """Milliseconds for one decoded 128x128 image on one core, alone or in a batch if faster."""
+def times(data, cache, peers):
+    """Processor ms for a decoded 128x128 image on one core, alone or in a batch if faster."""
     tiles = [read(file).pixels for file in sorted((data / "vistex40").glob("*/*"))[::80]]
-    runs = {}
-    for count in (1, len(tiles)):
-        for method in map(grainseek.method, OURS):
-            runs[method.name, count] = partial(method.signatures, tiles[:count])
-    for peer in (lbp(), resnet50(), dinov2()):
-        batch = np.array([peer.prepare(tile).pixels for tile in tiles])
-        for count in (1, len(tiles)):
-            runs[peer.name, count] = partial(peer.embed, batch[:count])
-    results = {}
+
+    def seconds(name, count):
+        if name not in OURS:
+            return peers.seconds(name, 128, count)
+        grainseek.method(name).signatures(tiles[:count])
+        start = time.process_time()
+        grainseek.method(name).signatures(tiles[:count])
+        return (time.process_time() - start) / count
+
+    results = dict.fromkeys((*OURS, *NAMES), np.inf)
     with threadpool_limits(1):
-        for (name, count), seconds in race(runs, rounds=5).items():
-            results[name] = min(results.get(name, np.inf), 1000 * seconds / count)
+        for count in (1, len(tiles)) * 4:
+            for name, best in results.items():
+                results[name] = min(best, 1000 * seconds(name, count))
     for name, ms in results.items():
-        print(f"{name}  {ms:.2f} ms  {ms / results['color']:.1f}x color")
+        print(f"{name:22}{ms:7.2f} ms {ms / results['color']:6.1f}x color")
     return results
 
 
 def chart(rates, times):
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(10.5, 3.7), layout="constrained")
-    for axes, folder in zip(figure.subplots(1, 3), SETS, strict=True):
-        for name in (name for name in times if name != "gray"):
-            ms, (plain, refined) = times[name], rates[name][folder][0]  # one signature a query
-            ink = "#c2410c" if name == "color" else "#0f766e" if name in OURS else "#64748b"
-            axes.plot([ms, ms], [plain, refined], color=ink, linewidth=1)
-            (dot,) = axes.plot(ms, plain, "o", color=ink)
-            (ring,) = axes.plot(ms, refined, "o", color=ink, markerfacecolor="white")
-            place = {"xytext": (0, -14), "textcoords": "offset points", "ha": "center"}
-            label = name.removesuffix("-small").removesuffix("-50")
-            axes.annotate(label, (ms, min(plain, refined)), color=ink, fontsize=9, **place)
-        axes.set(title=folder, xscale="log", xlim=(0.12, 900), xlabel="ms for 128 x 128, one core")
-        axes.margins(y=0.14)
-        axes.set_ylim(top=min(axes.get_ylim()[1], 101))
-        axes.xaxis.set_major_formatter("{x:g}")
+    figure = Figure(figsize=(10.5, 3.8), layout="constrained")
+    left, right = figure.subplots(1, 2, width_ratios=(3.4, 1))
+    for place, (name, ink) in enumerate(CHARTED.items()):
+        each = np.array(rates[name])[..., 0]
+        stock, after = np.vstack([each, each.mean(axis=0)]).T
+        x = np.arange(len(stock)) + 0.24 * (place - 1)
+        left.vlines(x, stock, after, color=ink, linewidth=1.2)
+        (ring,) = left.plot(x, stock, "o", color=ink, markerfacecolor="white")
+        (dot,) = left.plot(x, after, "o", color=ink)
+        right.bar_label(right.barh(name, times[name], color=ink), fmt="%.3g", padding=3)
+        if not place:
+            left.legend([dot, ring], ["with learn, no labels", "stock"], frameon=False, loc=3)
+    left.set_xticks(range(len(SETS) + 1), [*(s.removesuffix("-sample") for s in SETS), "mean"])
+    left.set(ylabel="retrieval rate, %")
+    left.grid(axis="y", alpha=0.25)
+    right.set(xscale="log", xlim=(0.1, 900), xlabel="ms for 128 x 128, one core")
+    right.xaxis.set_major_formatter("{x:g}")
+    right.invert_yaxis()
+    for axes in figure.axes:
         axes.spines[["top", "right"]].set_visible(False)
-    figure.axes[0].set_ylabel("retrieval rate, %")
-    figure.axes[0].legend([ring, dot], ["with --refine", "without"], frameon=False, loc=7)
     figure.savefig(CHART, dpi=130)
 
 
@@ -120,16 +126,18 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
     parser.add_argument("cache", type=Path)
-    parser.add_argument("step", choices=["rates", "times", "chart"])
-    parser.add_argument("--any-pose", action="store_true", help="all angles and zooms; takes hours")
+    parser.add_argument("python")
+    parser.add_argument("steps", nargs="*", choices=["rates", "times", "chart"])
     options = parser.parse_args()
-    data, cache = options.data, options.cache
+    data, cache, steps = options.data, options.cache, options.steps or ["rates", "times", "chart"]
     cache.mkdir(parents=True, exist_ok=True)
-    if options.step == "chart":
-        chart(*(json.loads((cache / f"{step}.json").read_text()) for step in ("rates", "times")))
-    else:
-        results = times(data) if options.step == "times" else rates(data, cache, options.any_pose)
-        (cache / f"{options.step}.json").write_text(json.dumps(results))
+    kept = {step: cache / f"{step.__name__}.json" for step in (rates, times)}
+    with Peers(options.python, data, cache) as peers:
+        for step, file in kept.items():
+            if step.__name__ in steps:
+                file.write_text(json.dumps(step(data, cache, peers)))
+    if "chart" in steps:
+        chart(*(json.loads(file.read_text()) for file in kept.values()))
 
 
 if __name__ == "__main__":

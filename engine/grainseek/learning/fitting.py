@@ -95,7 +95,7 @@ def _fit(stock: Weighing, rows: Floats, labels: Ids, most: float = 1.0) -> _Fit:
         return _Fit(None)
     start = points(stock, rows)
     neighbors = graph.nearest(start)
-    pairs, limit = graph.close_pairs(start, neighbors), graph.reach(start, neighbors)
+    pairs, limit = graph.close_pairs(start, neighbors, labels), graph.reach(start, neighbors)
     tempting = share_of(pairs, np.full_like(labels, NO_LABEL)) >= _LEAST_SHARE
     if is_catalogue := tempting and _is_catalogue(stock, rows):
         pairs, limit = 0.0, -np.inf

@@ -6,6 +6,7 @@ Rows are points whose half squared distance is their divergence.
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import csr_array, diags_array, eye_array
 
 from grainseek.runtime.arrays import Floats, Ids
@@ -52,11 +53,12 @@ def nearest(points: Floats, count: int = _NEIGHBORS) -> Ids:
     return np.concatenate(found)
 
 
-def close_pairs(points: Floats, neighbors: Ids) -> float:
-    """How many pairs are near, and among each other's six nearest."""
+def close_pairs(points: Floats, neighbors: Ids, labels: Ids) -> float:
+    """How many pairs are near, among each other's six nearest, and not labelled apart."""
     ranks = _matrix(neighbors[:, :6], np.float32(1))
     i, j = (ranks * ranks.T).tocoo().coords
-    return float(_nearness(divergences(points[i], points[j]), _NEAR).sum() / 2)
+    near = _nearness(divergences(points[i], points[j]), _NEAR)
+    return float(near[_may_match(labels[i], labels[j])].sum() / 2)
 
 
 def reach(points: Floats, neighbors: Ids) -> float:
@@ -75,7 +77,7 @@ def evidence(neighbors: Ids, stock: Floats, limit: float, labels: Ids) -> Eviden
     graph = (ranks * ranks.T + _ONE_SIDED * (ranks + ranks.T)).tocoo()
     i, j = graph.coords
     graph.data *= _nearness(divergences(stock[i], stock[j]), limit)
-    graph.data *= (labels[i] == labels[j]) | (np.minimum(labels[i], labels[j]) == NO_LABEL)
+    graph.data *= _may_match(labels[i], labels[j])
     ties = graph.tocsr()
     return Evidence(ties, _memberships(ties, labels), float(np.mean(labels != NO_LABEL)))
 
@@ -101,6 +103,10 @@ def _matrix(neighbors: Ids, values: Floats | np.float32) -> csr_array:
     rows, count = neighbors.shape
     data, starts = np.broadcast_to(values, neighbors.shape).flatten(), count * np.arange(rows + 1)
     return csr_array((data, neighbors.flatten(), starts), (rows, rows))
+
+
+def _may_match(a: Ids, b: Ids) -> NDArray[np.bool_]:
+    return np.asarray((a == b) | (np.minimum(a, b) == NO_LABEL))
 
 
 def _nearness(distances: Floats, limit: float) -> Floats:

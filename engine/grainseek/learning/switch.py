@@ -84,6 +84,8 @@ def _fitted(
                 if label is None
                 else fields.no_such_field(label, known - {label})
             )
+    if sample.labels.max(initial=-1) == 0:
+        raise UsageError("the labelled images are all of one class. Label two or more, or none.")
     weighing, report = fit(Weighing(**stock.weights), sample)
     return weighing and weighing.weights, report
 
