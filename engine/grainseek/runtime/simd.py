@@ -225,6 +225,13 @@ def slide_down(_: Any, a: Any, b: Any, by: Any, run: Any) -> Any:
 
 
 @intrinsic
+def evens(_: Any, a: Any, b: Any) -> Any:
+    """`a[0], a[2], ..., b[0], b[2], ...`."""
+    order = range(0, 2 * a.lanes, 2)
+    return a(a, b), _lanewise(lambda builder, a, b: _shuffle(builder, a, b, order))
+
+
+@intrinsic
 def if_less(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
     """`then if a < b else otherwise`, lane by lane. `a` is a vector."""
 

@@ -196,7 +196,8 @@ def cascade(images: Floats, steps: NDArray[np.int64], outs: NDArray[np.int64]) -
                     outs[out, 3],
                     outs[out, 4],
                 )
-                _extend_rows(plane, h, w, WAVELET_RADII[3 - level])
+                if out == 0:  # the first array pools every plane, before any other
+                    _extend_rows(plane, h, w, WAVELET_RADII[3 - level])
                 if pooling - level == 0:
                     _pool(plane, h, w, 0, line, pooled)
                 elif pooling - level == 1:

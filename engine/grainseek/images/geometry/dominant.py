@@ -5,14 +5,15 @@ from dataclasses import replace
 import numpy as np
 
 from grainseek.images.geometry.cells import cell_side, judged
-from grainseek.images.geometry.masks import stretched
+from grainseek.images.geometry.masks import reached, stretched
 from grainseek.images.geometry.surfaces import filled, surface
-from grainseek.images.picture import MIN_SIDE, Array, Mask, Picture, mask_or_none, scale_box
+from grainseek.images.picture import MIN_SIDE, Array, Mask, Picture, mask_or_none
 from grainseek_jit import brief
 
 _SMALLEST = 80  # pixels a side; the cells of a smaller picture say too little
-_SURE, _CLUTTER = 2.0, 2.5  # log odds
-_LEAST_CLUTTER, _LEAST_STAGING, _LEAST_LEFT = 0.012, 0.03, 0.1  # shares of the cells
+_SURE = 2.5  # log odds
+_LEAST_CLUTTER, _LEAST_STAGING, _LEAST_LEFT = 0.012, 0.04, 0.1  # shares of the cells
+_SOLID = 0.65  # the share of its box that one piece fills
 
 
 def dominant(picture: Picture) -> Picture | None:
@@ -20,31 +21,28 @@ def dominant(picture: Picture) -> Picture | None:
     if min(picture.width, picture.height) < _SMALLEST:
         return None
     shown, _ = judged(picture.pixels)
-    if np.count_nonzero(shown < -_CLUTTER) < _LEAST_CLUTTER * shown.size:
+    if np.count_nonzero(shown < -_SURE) < _LEAST_CLUTTER * shown.size:
         return None
     return _part(picture, shown > 0)
 
 
 def unstaged(picture: Picture) -> Picture:
-    """Its `surface`, less a drop shadow, a shaded backdrop or a caption.
+    """The one piece amid a drop shadow, a shaded backdrop or a caption; or else its `surface`.
 
-    An indexed image has no second chance, so this takes only what is plainly staging.
+    An indexed image has no second chance, so this goes only by what is plainly staging. What
+    lies within the piece stays, since it may be what makes the image an outlier.
     """
-    plain = surface(picture)
-    if min(picture.width, picture.height) < _SMALLEST or not _has_smooth_side(
-        np.atleast_3d(picture.pixels)
+    if (
+        picture.valid is None
+        and min(picture.width, picture.height) >= _SMALLEST
+        and _has_smooth_side(np.atleast_3d(picture.pixels))
     ):
-        return plain
-    shown, staging = judged(picture.pixels)
-    sure = (staging > _SURE) & (shown < -_SURE)
-    if plain is not picture:
-        sure &= _covered(plain, picture, *sure.shape)
-    if np.count_nonzero(sure) < _LEAST_STAGING * sure.size:
-        return plain
-    part = _part(picture, (staging < 0) & (shown > -_SURE))
-    if part is None or (part.valid is not None and part.valid.mean() < 0.65):
-        return plain  # no one piece: the gaps of a tissue, or sky between branches
-    return filled(part)
+        shown, staging = judged(picture.pixels)
+        if np.count_nonzero((staging > 0) & (shown < -_SURE)) >= _LEAST_STAGING * shown.size:
+            part = _part(picture, ~reached((shown < 0) | (staging > 0)))
+            if part and (part.valid is None or part.valid.mean() > _SOLID):
+                return filled(part)
+    return surface(picture)
 
 
 def _part(picture: Picture, cells: Mask) -> Picture | None:
@@ -68,17 +66,6 @@ def _bulk(counts: Array) -> slice:
     """From the first to the last line that holds a fair share of the fullest one's cells."""
     lines = np.flatnonzero(4 * counts > counts.max())
     return slice(int(lines[0]), int(lines[-1]) + 1)
-
-
-def _covered(part: Picture, whole: Picture, rows: int, columns: int) -> Mask:
-    """The cells of a picture whose middles lie in a part of it."""
-    left, top, width, height = whole.box
-    box = part.box[0] - left, part.box[1] - top, part.width, part.height
-    x, y, _, _ = scale_box(box, whole.width / width, whole.height / height)
-    mask, side = np.zeros((whole.height, whole.width), bool), cell_side(whole.pixels)
-    room = mask[y : y + part.height, x : x + part.width]
-    room[:] = True if part.valid is None else part.valid[: len(room), : room.shape[1]]
-    return mask[side // 2 :: side, side // 2 :: side][:rows, :columns]
 
 
 @brief

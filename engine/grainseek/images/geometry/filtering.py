@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from grainseek.images.picture import Array
-from grainseek.runtime.simd import full, load, pointer, store
+from grainseek.runtime.simd import ahead, full, load, pointer, store
 from grainseek_jit import inline, kernel
 
 # A window is its values outward from the center, this many to a pixel.
@@ -57,12 +57,14 @@ def _weigh(window: Array, old: int, step: float, starts: Array, weights: Array) 
 
 @inline
 def _sum_rows(rows: Array, first: int, weights: Array, line: Any) -> None:
-    for x in range(rows.shape[1]):
-        line[x] = 0
-    for t in range(len(weights)):
-        row, weight = rows[first + t], weights[t]
+    """Two rows at a time, which halves the passes over the line."""
+    row, weight = rows[first], weights[0] * np.float32(len(weights) % 2)
+    for x in range(len(row)):
+        line[x] = weight * np.float32(row[x])
+    for t in range(len(weights) % 2, len(weights), 2):
+        row, below, weight, other = rows[first + t], rows[first + t + 1], weights[t], weights[t + 1]
         for x in range(len(row)):
-            line[x] += weight * np.float32(row[x])
+            line[x] += weight * np.float32(row[x]) + other * np.float32(below[x])
 
 
 @kernel
@@ -71,19 +73,26 @@ def _resample(
 ) -> None:
     """Rows are summed into a line, then its pixels into another. A vector holds one pixel's bands.
 
-    Its spare lanes spill onto the next pixel, which is written later.
+    Its spare lanes spill onto the next pixel, which is written later. Four lines go together, so
+    that each weight is loaded once for four sums that do not wait for each other.
     """
-    bands = out.shape[1] // len(lefts)
-    memory = np.zeros(rows.shape[1] + out.shape[1] + 8, np.float32)
-    line, sums = pointer(memory), pointer(memory[rows.shape[1] + 4 :])
-    for y in range(len(out)):
-        _sum_rows(rows, tops[y], down[y], line)
+    bands, old, new = out.shape[1] // len(lefts), rows.shape[1] + 4, out.shape[1] + 4
+    memory = np.zeros(4 * (old + new), np.float32)
+    lines, sums = pointer(memory), pointer(memory[4 * old :])
+    for y in range(0, len(out), 4):
+        count = min(4, len(out) - y)
+        for n in range(count):
+            _sum_rows(rows, tops[y + n], down[y + n], ahead(lines, n * old))
         for x in range(len(lefts)):
-            pixel = full(0.0, 4)
+            a = b = c = d = full(0.0, 4)
             for t in range(across.shape[1]):
-                pixel += load(line, (lefts[x] + t) * bands, 4) * across[x, t]
-            store(sums, x * bands, pixel)
-        to = out[y]
-        for x in range(len(to)):
-            to[x] = min(max(sums[x], np.float32(0)), np.float32(255)) + half
+                at, weight = ahead(lines, (lefts[x] + t) * bands), across[x, t]
+                a, b = a + load(at, 0, 4) * weight, b + load(at, old, 4) * weight
+                c, d = c + load(at, 2 * old, 4) * weight, d + load(at, 3 * old, 4) * weight
+            for n, pixel in enumerate((a, b, c, d)):
+                store(sums, n * new + x * bands, pixel)
+        for n in range(count):
+            to, line = out[y + n], ahead(sums, n * new)
+            for x in range(len(to)):
+                to[x] = min(max(line[x], np.float32(0)), np.float32(255)) + half
     memory[0] = 0  # a last use, so that the memory outlives the pointers into it
