@@ -3,6 +3,7 @@
 The model follows each file by what was done to it, which a sync never sees. Some sequences leave
 no evidence, such as a file that is both moved and edited between two syncs. The model then knows
 only that no label may be lost, doubled, or put on a picture that had no part in them.
+Set GRAINSEEK_SEEDS for a longer run.
 """
 
 import io

@@ -97,6 +97,18 @@ def test_only_a_request_forgets(index, photos, tmp_path, request_):
     assert owners(index, photos) == as_before() | {"a.bmp": None}
 
 
+def test_pruning_an_original_leaves_its_metadata_to_its_copy(index, photos, tmp_path):
+    shutil.copytree(photos, tmp_path / "disk")
+    shutil.copy(photos / "a.bmp", tmp_path / "disk/twin.bmp")
+    (tmp_path / "disk/b.bmp").rename(tmp_path / "disk/renamed.bmp")
+    index.sync(tmp_path / "disk")
+    index.set_meta(tmp_path / "disk/sub/c.bmp", {"was": "its own"})
+    shutil.rmtree(photos)
+    index.sync(prune=True)
+    changes = {"twin.bmp": None, "renamed.bmp": "b.bmp", "sub/c.bmp": "its own"}
+    assert owners(index, tmp_path / "disk") == as_before("b.bmp") | changes
+
+
 def test_a_swap_of_files_with_one_size_and_time_is_noticed(index, photos):
     for old, new in (("a", "t"), ("b", "a"), ("t", "b")):
         (photos / f"{old}.bmp").rename(photos / f"{new}.bmp")

@@ -23,7 +23,6 @@ from grainseek_store.writer import Writer
 type WhenAbsent = Literal["keep", "hide", "remove"]
 
 _ENTRANCE = "entrance:"  # notes of a folder's inode when it last had images, and if it was a link
-_WAITING_ROW = "sheet:"
 
 
 class Drives:
@@ -142,15 +141,3 @@ def _cause(folder: str) -> str:
     except OSError:
         return "unreadable"
     return "empty"
-
-
-def forget_gone(store: Store, scope: Scope) -> None:
-    """Forget the scope's shelved images, but for spoiled files that are still there."""
-    with store.generation.snapshot() as snapshot, store.write() as writer:
-        for shelved in snapshot.shelved():
-            key = shelved.record.key
-            covered = not scope.elsewhere or is_within(key, *scope.covered)
-            if covered and not (shelved.waiting and inode_of(key) is not None):
-                writer.forget(shelved)
-        for name, _ in () if scope.elsewhere else snapshot.notes(_WAITING_ROW):
-            writer.drop_note(name)

@@ -1,11 +1,12 @@
 """Bringing an index up to date with folders: moves first, then removals, then what is new."""
 
-from grainseek.build.absence import Drives, WhenAbsent, forget_gone, shelve_gone
+from grainseek.build.absence import Drives, WhenAbsent, shelve_gone
 from grainseek.build.adding import add_files
 from grainseek.build.changes import compare
 from grainseek.build.matching import match
 from grainseek.build.moves import apply_moves
 from grainseek.build.paths import is_within
+from grainseek.build.pruning import forget_gone
 from grainseek.build.report import Report
 from grainseek.build.roots import Folders, Scope, follow
 from grainseek.build.sheets.attaching import attach
