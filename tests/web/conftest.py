@@ -57,7 +57,7 @@ def browser():
 @pytest.fixture
 def new_page(browser):
     """Each is another browser's. Fails the test if a script fails, or another host is asked."""
-    pages, faults, own = [], [], ("http://127.0.0.1:", "blob:http://127.0.0.1:")
+    pages, faults, own = [], [], ("http://127.0.0.1:", "blob:http://127.0.0.1:", "data:")
 
     def new(width=1280, height=900, **options):
         page = browser.new_page(viewport={"width": width, "height": height}, **options)

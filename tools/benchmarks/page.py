@@ -3,45 +3,56 @@
     python -m tools.benchmarks page FOLDER [--index INDEX]
 
 FOLDER gets the inputs, and keeps them for the next run: an index of a million images with
-metadata, and a 20,000-pixel slide with and without a pyramid.
+metadata, and a 20,000-pixel slide with and without a pyramid. It needs chromedriver on PATH.
 """
 
 import argparse
 import itertools
+import os
 import shutil
 import statistics
+import time
 from pathlib import Path
 
 import imagecodecs
 import numpy as np
 import tifffile
 from PIL import Image
-from playwright.sync_api import sync_playwright
+from selenium.webdriver import Chrome, ChromeOptions, ChromeService
 
 from grainseek import Index
 from tools.benchmarks.service import server
 
 TEXTURES = Path(__file__).parents[2] / "examples/textures"
 SIDE, TILE = 20_000, 256
+FLAGS = [
+    "--headless",
+    "--disable-gpu",
+    "--disable-quic",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    "--window-size=1440,1040",
+]
 
 # Each resolves to milliseconds by the page's own clock, taken once the frame is drawn.
-FIRST_SCREEN = """addEventListener("load", () => {
+FIRST_SCREEN = """window.firstScreen = new Promise((resolve) => {
   const seen = (image) => image.getBoundingClientRect().top < innerHeight;
   const check = () => {
     const images = [...document.querySelectorAll(".picture > img")].filter(seen);
     const done = images.every((image) => image.naturalWidth || image.matches(".missing"));
-    if (images.length && done) window.took = performance.now();
+    if (images.length && done) resolve(performance.now());
     else requestAnimationFrame(check);
   };
   check();
 })"""
-CLICK = """async (selector) => {
+CLICK = """return (async (selector) => {
   const began = performance.now();
   document.querySelector(selector).click();
   do await new Promise(requestAnimationFrame);
   while (document.querySelector("#stage").ariaBusy === "true");
   return performance.now() - began;
-}"""
+})(...arguments)"""
 
 
 def make_index(path, count):
@@ -75,32 +86,46 @@ def make_slides(folder):
                 )
 
 
+def chromium():
+    """Through Selenium: Playwright's watch on the network adds much to the times."""
+    options = ChromeOptions()
+    options.binary_location = shutil.which("chromium")
+    for flag in FLAGS + ["--no-sandbox"] * (os.geteuid() == 0):
+        options.add_argument(flag)
+    browser = Chrome(options, ChromeService(shutil.which("chromedriver")))
+    browser.execute_cdp_cmd("Page.addScriptToEvaluateOnNewDocument", {"source": FIRST_SCREEN})
+    browser.set_script_timeout(300)
+    return browser
+
+
+def visit(browser, url):
+    browser.get("about:blank")
+    time.sleep(0.5)
+    browser.get(url)
+    took = browser.execute_script("return window.firstScreen")
+    time.sleep(0.7)  # for the rest of the page
+    return took
+
+
 def first_screen(browser, index):
-    times = []
     with server(index) as (_, port, _):
+        url, new, known = f"http://127.0.0.1:{port}", [], []
+        print(f"first screen: {visit(browser, url):.0f} ms on a new server and browser;", end=" ")
         for _ in range(5):
-            page = browser.new_page()  # with an empty cache
-            page.set_viewport_size({"width": 1440, "height": 900})
-            page.add_init_script(FIRST_SCREEN)
-            page.goto(f"http://127.0.0.1:{port}")
-            times.append(page.wait_for_function("() => window.took").json_value())
-            page.close()
-    print(f"first screen: {times[0]:.0f} ms on a new server,", end=" ")
-    print(f"then {statistics.median(times[1:]):.0f} ms")
+            browser.execute_cdp_cmd("Network.clearBrowserCache", {})
+            new.append(visit(browser, url))
+            known.append(visit(browser, url))
+    new, known = statistics.median(new), statistics.median(known)
+    print(f"then {new:.0f} ms with an empty cache, and {known:.0f} ms on a return visit")
 
 
 def zoom(browser, index, slides):
     with server(index) as (_, port, _):
         for name in ("pyramid", "flat"):
-            page = browser.new_page(viewport={"width": 1440, "height": 900})
-            page.set_default_timeout(300_000)
-            page.goto(f"http://127.0.0.1:{port}/?under={slides / name}.tif")
-            page.wait_for_selector(".picture > img[src]")
-            shown = page.evaluate("performance.now()")
-            steps = [page.evaluate(CLICK, button) for button in [".picture", *["#in"] * 5]]
+            shown = visit(browser, f"http://127.0.0.1:{port}/?under={slides / name}.tif")
+            steps = [browser.execute_script(CLICK, one) for one in [".picture", *["#in"] * 5]]
             print(f"{name}: its card after {shown:.0f} ms; opening, then each zoom step:", end=" ")
-            print(*(f"{step:.0f}" for step in steps), "ms, to", page.inner_text("#zoom"))
-            page.close()
+            print(*(f"{step:.0f}" for step in steps), "ms")
 
 
 def main():
@@ -116,9 +141,7 @@ def main():
     if not slides.exists():
         make_slides(slides)
         Index.create(folder / "slides.idx", "nwst").sync(slides)
-    flags = ["--disable-gpu", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
+    with chromium() as browser:
         first_screen(browser, large)
         zoom(browser, folder / "slides.idx", slides)
 

@@ -2,13 +2,10 @@
 
 from collections.abc import Awaitable, Callable
 from importlib.metadata import version
-from pathlib import Path
 from urllib.parse import quote
 
 from fastapi import FastAPI, Request, Response
 from fastapi.middleware.cors import CORSMiddleware
-from fastapi.responses import FileResponse
-from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
@@ -19,14 +16,13 @@ from grainseek.web import answers
 from grainseek.web.call import Call
 from grainseek.web.guards import Guards
 from grainseek.web.metrics import Metrics
+from grainseek.web.pages import add_pages
 from grainseek.web.policy import Policy
 from grainseek.web.public import Public
 from grainseek.web.responses import Json, explain
 from grainseek.web.routes import ROUTES, Route
 from grainseek.web.uploads import Uploads
 from grainseek.web.workers import Workers
-
-_STATIC = Path(__file__).with_name("static")
 
 
 def create_app(index: Index, policy: Policy | None = None) -> FastAPI:
@@ -86,15 +82,7 @@ def create_app(index: Index, policy: Policy | None = None) -> FastAPI:
         """Give counts and latencies by route, in Prometheus's text format."""
         return Response(metrics.text(len(index)), media_type="text/plain; version=0.0.4")
 
-    @app.get("/", include_in_schema=False)
-    def page() -> Response:
-        return FileResponse(_STATIC / "index.html")
-
-    @app.get("/docs", include_in_schema=False)
-    def docs() -> Response:
-        return FileResponse(_STATIC / "docs.html")
-
-    app.mount("/static", StaticFiles(directory=_STATIC), "static")
+    add_pages(app)
 
     @app.api_route("/{path:path}/", methods=[*{r.method for r in ROUTES}], include_in_schema=False)
     async def without_slash(path: str, request: Request) -> Response:

@@ -14,13 +14,12 @@ from grainseek.web.metrics import Metrics
 from grainseek.web.policy import Policy
 from grainseek.web.responses import refusal
 
-_OPEN = re.compile(r"/(|docs/?|openapi\.json|health/?|static/[\w.]+)")  # none tells of the index
+_OPEN = re.compile(r"/(|docs/?|openapi\.json|health/?|static/.*)")  # none tells of the index
 _HEADERS = [
     (
         b"content-security-policy",
-        b"default-src 'self'; img-src 'self' blob:; frame-ancestors 'none'; base-uri 'none'",
+        b"default-src 'self'; img-src 'self' data:; frame-ancestors 'none'; base-uri 'none'",
     ),
-    (b"cache-control", b"private, no-cache"),  # a picture or a script may be kept, but is checked
     (b"referrer-policy", b"same-origin"),
     (b"x-content-type-options", b"nosniff"),
 ]
@@ -52,6 +51,8 @@ class Guards:
                 readers = b"cross-origin" if scope.get("visitor") else b"same-origin"
                 embedding = b"cross-origin-resource-policy", readers
                 message["headers"] = [*message["headers"], *_HEADERS, embedding]
+                if not path.startswith("/static/"):  # a picture may be kept, but is checked
+                    message["headers"].append((b"cache-control", b"private, no-cache"))
             await send(message)
 
         try:

@@ -1,7 +1,7 @@
-// Filters on metadata: a line of conditions, and a control for each of the index's fields.
+// A control for each of the index's fields, with its values or its range.
 
 import { json, turns } from "./api.js";
-import { choices, isComplete, operand, quoted, split, withOperand } from "./conditions.js";
+import { choices, operand, quoted, withOperand } from "./conditions.js";
 import { $, make, redraw, span, valueText } from "./dom.js";
 import { complain } from "./messages.js";
 import { go, state, watch } from "./state.js";
@@ -10,15 +10,12 @@ import { go, state, watch } from "./state.js";
 
 const FEW_VALUES = 6; // of a number or a date, which are then offered one by one
 const OPEN_AT_FIRST = 3; // fields
-const TYPING = 500; // milliseconds of quiet, after which a complete condition applies
 
-/** @type {HTMLInputElement} */
-const line = $("#where");
 const list = $("#fields");
 const nextTurn = turns();
 /** What brings each control in line with the state. @type {(() => void)[]} */
 let updates = [];
-let [drawn, timer] = ["", 0];
+let drawn = "";
 
 /** @param {Field} field */
 function values({ name, common }) {
@@ -83,19 +80,7 @@ async function load() {
   }
 }
 
-function apply() {
-  clearTimeout(timer);
-  go({ where: split(line.value) });
-}
-
-line.onchange = apply;
-line.oninput = () => {
-  clearTimeout(timer);
-  if (split(line.value).every(isComplete)) timer = setTimeout(apply, line.value ? TYPING : 0);
-};
-
 watch(["stamp"], load);
 watch(["where"], () => {
-  if (String(split(line.value)) !== String(state.where)) line.value = state.where.join("; ");
   for (const update of updates) update();
 });

@@ -5,8 +5,11 @@ import { describe, newCard } from "./card.js";
 import { $, counted, make, redraw } from "./dom.js";
 import { baseName, nameOf } from "./places.js";
 import { go, RESTARTING, set, state, watch } from "./state.js";
+import { hurry } from "./thumbnails.js";
 
 /** @import { Results } from "./types.js" */
+
+const AT_ONCE = 16; // pictures
 
 const grid = $("#grid");
 /** @type {Map<string, HTMLElement>} */
@@ -50,6 +53,7 @@ function draw() {
   }
   const [focused, count] = [document.activeElement, grid.children.length];
   redraw(grid, [...cards.values()]);
+  hurry([...grid.querySelectorAll("img")].slice(0, AT_ONCE).filter((image) => !image.src));
   $("#title").textContent = results.hits ? "Similar surfaces" : "Collection";
   $("#status").textContent = results.failure ? "" : statusOf(results);
   $("#notes").replaceChildren(...notesOn(results).map((note) => make("p", {}, note)));

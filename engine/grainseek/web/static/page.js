@@ -3,19 +3,18 @@
 import { json, pause } from "./api.js";
 import { $, counted } from "./dom.js";
 import { complain, settle } from "./messages.js";
-import { set, state } from "./state.js";
+import { set, state, watch } from "./state.js";
 import "./results.js";
 import "./grid.js";
 import "./sample.js";
 import "./options.js";
-import "./fields.js";
-import "./folders.js";
+import "./where.js";
 import "./save.js";
-import "./viewer.js";
 
 /** @import { Info } from "./types.js" */
 
 const CHECK_EVERY = 2000; // milliseconds
+const HEAD_START = 200;
 
 /** @param {Info} info */
 function introduce({ images, signatures, tile, method }) {
@@ -48,3 +47,11 @@ if (matchMedia("(max-width: 760px)").matches) {
 }
 $("#skip").onclick = () => ($(".card .picture") ?? $("main")).focus();
 follow();
+
+// The rest of the page would only hold up the first pictures.
+if (!state.view && !state.view_upload) {
+  const listed = new Promise((done) => watch(["results"], () => state.results && done(null)));
+  await Promise.race([listed, pause(HEAD_START)]);
+  await pause(HEAD_START);
+}
+await Promise.all([import("./viewer.js"), import("./fields.js"), import("./folders.js")]);

@@ -45,7 +45,7 @@ export function cutout(image, wanted) {
     if (key) return thumbnail(image, { key, box }, 480);
     try {
       const body = await uploaded(state.upload);
-      await show(image, await (await call("view", { box, side: 480 }, { body, signal })).blob());
+      show(image, await (await call("view", { box, side: 480 }, { body, signal })).bytes());
     } catch {
       // The search reports what is wrong with the sample.
     }
@@ -66,8 +66,8 @@ async function drawPreview() {
       signal.throwIfAborted();
       entitle(body?.name ?? "");
       const response = await call("preview", {}, { body, signal });
-      await show(preview, await response.blob());
-      if (!signal.aborted) showing(shownBy(response));
+      show(preview, await response.bytes());
+      showing(shownBy(response));
     } catch {
       if (!signal.aborted) preview.classList.add("missing");
     }

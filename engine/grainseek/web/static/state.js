@@ -110,6 +110,7 @@ const watchers = [];
  */
 export function watch(names, react) {
   watchers.push([names, react]);
+  if (state.info) react();
 }
 
 /** @param {Partial<State>} changes */

@@ -6,7 +6,7 @@ import { watch } from "./state.js";
 /** @import { Box, Spot } from "./types.js" */
 /** @typedef {{ spot: Spot, side: number, onShown?: (shown: Box) => void, tag?: string | null }} Job */
 
-const LANES = 4; // of a browser's six connections, so that a search never waits for one
+const LANES = 5; // of a browser's six connections, so that a search never waits for one
 
 /** @type {WeakMap<Element, Job>} */
 const jobs = new WeakMap();
@@ -17,10 +17,8 @@ let loading = 0;
 const sight = new IntersectionObserver(
   (entries) => {
     for (const { target } of entries.filter((entry) => entry.isIntersecting)) {
-      sight.unobserve(target);
-      waiting.push(/** @type {HTMLImageElement} */ (target));
+      hurry([/** @type {HTMLImageElement} */ (target)]);
     }
-    advance();
   },
   { rootMargin: "50% 0px" },
 );
@@ -43,11 +41,11 @@ async function load(image, job) {
   try {
     const { key, box } = job.spot;
     const response = await call("thumbnail", { key, box, side: job.side });
-    const [tag, blob] = [response.headers.get("ETag"), await response.blob()];
+    const [tag, jpeg] = [response.headers.get("ETag"), await response.bytes()];
     if (jobs.get(image) !== job || (tag && tag === job.tag)) return;
     job.tag = tag;
     job.onShown?.(shownBy(response));
-    await show(image, blob);
+    show(image, jpeg);
   } catch {
     if (jobs.get(image) !== job) return;
     job.tag = null;
@@ -56,13 +54,13 @@ async function load(image, job) {
   }
 }
 
-/** @param {HTMLImageElement} image @param {Blob} blob */
-export async function show(image, blob) {
-  const address = URL.createObjectURL(blob);
-  image.src = address;
+/**
+ * As a data address, which unlike a blob's needs no trip to the browser's main process.
+ * @param {HTMLImageElement} image @param {Uint8Array} jpeg
+ */
+export function show(image, jpeg) {
+  image.src = `data:image/jpeg;base64,${jpeg.toBase64()}`;
   image.classList.remove("missing");
-  await image.decode().catch(() => {}); // another picture has taken its place
-  URL.revokeObjectURL(address);
 }
 
 /**
@@ -75,6 +73,16 @@ export function thumbnail(image, spot, side, onShown) {
   sight.unobserve(image);
   sight.observe(image);
   return image;
+}
+
+/**
+ * Load pictures now. Those at the top of a list need not wait until it is laid out.
+ * @param {HTMLImageElement[]} images
+ */
+export function hurry(images) {
+  for (const image of images) sight.unobserve(image);
+  waiting.push(...images);
+  advance();
 }
 
 /** @param {HTMLImageElement} image */
