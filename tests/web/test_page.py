@@ -154,22 +154,34 @@ def test_more_hits_are_appended_and_the_place_is_kept(page, many):
     expect(page.locator("#problem")).to_be_in_viewport(ratio=1)
 
 
-def test_weights_and_nothing_like_it(page, tmp_path):
+def test_weights_nothing_like_it_and_the_part_used(page, tmp_path):
     index = Index.create(tmp_path / "i")
     index.sync(TEXTURES)
-    Image.fromarray(np.random.default_rng(0).integers(0, 256, (128, 128, 3), np.uint8)).save(
-        noise := tmp_path / "noise.png"
-    )
+    noise, photo = tmp_path / "noise.png", tmp_path / "on-a-table.png"
+    Image.fromarray(np.random.default_rng(0).integers(0, 256, (128, 128, 3), np.uint8)).save(noise)
+    table = Image.new("RGB", (280, 280), "#c8a070")
+    table.paste(Image.open(SAMPLE), (90, 40))
+    table.save(photo)
+    weighed, (best,) = index.search(noise, 30, color=0, lightness=2), index.search(photo, 1)
     with serving(index) as client:
         page.goto(str(client.base_url))
+        page.set_input_files("#file", photo)
+        expect(page.locator("#frame .used")).to_be_visible()
+        frame, used = (page.locator(one).bounding_box() for one in ("#frame", "#frame .used"))
+        drawn = np.array([used["x"] - frame["x"], used["y"] - frame["y"], used["width"]])
+        assert drawn * 280 / frame["width"] == pytest.approx(best.part[:3], abs=2)
+        page.click("#whole")
+        expect_hits(page, index.search(photo, 30, region=(0, 0, 280, 280)))
+
         page.set_input_files("#file", noise)
+        expect(page.locator("#name")).to_have_text("noise.png")
         expect(page.locator("#notes")).to_contain_text("Nothing like it here")
         page.check("[name=min_score]")
         expect(page.locator("#empty")).to_have_text("Nothing like it here.")
         page.uncheck("[name=min_score]")
         page.press("[name=color]", "Home")
         page.press("[name=lightness]", "ArrowRight")
-        expect_hits(page, index.search(noise, 30, color=0, lightness=2))
+        expect_hits(page, weighed)
 
 
 def test_the_hits_are_saved(page, client, index):
