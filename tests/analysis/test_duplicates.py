@@ -3,6 +3,7 @@ import os
 import shutil
 from pathlib import Path
 
+import imagecodecs
 import numpy as np
 import pytest
 import tifffile
@@ -147,6 +148,30 @@ def test_all_that_a_file_holds_counts(folder):
     brick.save(folder / "cropped-b.png")
     found = grainseek.duplicates(indexed(folder, crop=(0, 0, 0, 20)))
     assert names(found) == [["deep.tif", "deep-packed.tif"]]
+
+
+def test_deep_data_is_a_copy_of_its_stretched_export_and_not_of_other_values(folder):
+    rng = np.random.default_rng(0)
+    scales = {"brick": (64.25, 0), "grass": (2, 29_300), "gravel": (200, 0)}
+    for name, image in surfaces():
+        gray, (gain, base) = image.convert("L"), scales[name]
+        counts = (gray + rng.uniform(0, 1, gray.size)) * gain + base
+        tifffile.imwrite(folder / f"{name}.tif", counts.astype(np.uint16))
+        gray.save(folder / f"{name}.jpg", quality=90)  # for the gravel, a brighter exposure
+    heights = Image.open(SAMPLE).convert("F")
+    tifffile.imwrite(folder / "hill.tif", np.asarray(heights) * 2.1 + 300)
+    tifffile.imwrite(folder / "mountain.tif", np.asarray(heights.reduce(2)) * 4.3 + 900)
+    groups = names(grainseek.duplicates(indexed(folder)))
+    assert groups == [["brick.tif", "brick.jpg"], ["grass.tif", "grass.jpg"]]
+
+
+def test_colors_beyond_srgb_count(folder):
+    (_, image), *_ = surfaces()
+    profile = imagecodecs.cms_profile("adobergb")
+    for name, red, quality in (("a", 0, 95), ("a-again", 0, 85), ("b", 40, 95)):
+        image.paste((red, 255, 0), (48, 48, 96, 96))  # either is sRGB's purest green
+        image.save(folder / f"{name}.jpg", quality=quality, icc_profile=profile, subsampling=0)
+    assert names(grainseek.duplicates(indexed(folder))) == [["a.jpg", "a-again.jpg"]]
 
 
 def test_a_link_is_no_copy_and_is_never_the_one_to_keep(folder, tmp_path):

@@ -302,3 +302,49 @@ def test_a_pipe_longer_than_its_buffer(texture):
     with open(source, "rb"):
         image = held(f"/dev/fd/{source}")
     assert error(image, pixels) == error(image, pixels) == 0
+
+
+@pytest.mark.parametrize("depth", ["u1", "u2", "f4"])
+@pytest.mark.parametrize("layout", [{"rowsperstrip": 32}, {"tile": (32, 64)}])
+@pytest.mark.parametrize("codec", ["zlib", "lzw", "zstd", "packbits"])
+def test_a_piece_that_decompresses_short_is_damaged(codec, layout, depth, gray):
+    values = gray[:, :64].astype(depth)
+    encode = getattr(imagecodecs, f"{codec}_encode")
+
+    def written(lacking):
+        pieces = [
+            encode(values[top : top + 32].tobytes()[: -lacking or None]) for top in (0, 32, 64)
+        ]
+        return tiff(iter(pieces), shape=values.shape, dtype=depth, compression=codec, **layout)
+
+    assert np.array_equal(read(written(0)).pixels, read(values).pixels)
+    for lacking in (1, 700):
+        with pytest.raises(ImageError, match="damaged: a strip or tile lacks"):
+            read(written(lacking))
+
+
+def test_short_raw_strips_and_jpeg_tiles_are_damaged(gray):
+    strips = tiff(gray, rowsperstrip=32, extratags=[(42113, "s", 0, "0")])
+    first, second, third = tifffile.TiffFile(io.BytesIO(strips)).pages[0].dataoffsets
+    tile = saved(gray[:, :96], "JPEG")
+    for data in (
+        retagged(strips, StripOffsets=(first, second - 500, third)),
+        tiff(iter([tile[:-999]]), shape=(96, 96), dtype="u1", tile=(96, 96), compression="jpeg"),
+    ):
+        with pytest.raises(ImageError, match="damaged: a strip or tile lacks"):
+            read(data)
+
+
+@pytest.mark.parametrize("mode", ["RGB", "RGBA"])
+@pytest.mark.parametrize(
+    ("kind", "options"), [("WEBP", {}), ("WEBP", {"lossless": True}), ("TIFF", {})]
+)
+def test_the_short_path_gives_what_the_general_one_does(kind, options, mode, rgb):
+    image = Image.fromarray(rgb).convert(mode)
+    image.paste((9, 9, 9, 1)[: len(mode)], (0, 0, 30, 50))
+    data = saved(image, kind, **options)
+    short, general = read(data), read(data, Reading(crop=(0, 0, 0, 0)))
+    assert np.array_equal(short.pixels, general.pixels)
+    assert np.array_equal(short.valid, general.valid)
+    with pytest.raises(ImageError):
+        read(data[:-300])

@@ -121,6 +121,36 @@ def test_a_plain_bar_is_left_out_of_an_export(ground, texture):
 
 
 @pytest.mark.parametrize(
+    ("times", "mode", "options"),
+    [(1, "RGB", {}), (4, "L", {}), (4, "RGB", {}), (4, "RGB", {"progressive": True})],
+)
+def test_a_bar_is_left_out_of_any_jpeg(times, mode, options, texture):
+    whole = Image.fromarray(np.tile(texture(331, 480)[..., 0], (times, times))).convert(mode)
+    (width, height), top = whole.size, 297 * times
+    assert read(saved(whole, "JPEG", **options), area=256**2).box == (0, 0, width, height)
+    draw = ImageDraw.Draw(whole)
+    draw.rectangle((0, top, width, height), "black")
+    draw.text((9, top + 4), "200 um   EHT = 25.00 kV   WD = 14.8 mm", "white", font_size=16 * times)
+    data = saved(whole, "JPEG", quality=90, **options)
+    assert read(data, area=256**2).box == kept(data, Reading()) == (0, 0, width, top)
+    with open_plane(data) as plane:
+        assert plane.height == top
+
+
+def test_a_jpeg_past_the_limit_is_tiled_at_full_size(texture, monkeypatch):
+    data = saved(texture(203, 301), "JPEG")
+    expected = read(data).pixels
+    for module in ("raster", "whole", "jpeg"):
+        monkeypatch.setattr(f"grainseek.images.decoding.{module}.MAX_PIXELS", 10_000)
+    for level, size in enumerate([(301, 203), (150, 102)]):
+        with open_plane(data, level=level) as plane:
+            assert np.allclose((plane.width, plane.height), size, atol=1)
+            assert plane.read(0, 0, 64, 64).pixels.std() > 10
+    with open_plane(data) as plane:
+        assert np.array_equal(plane.read(230, 130, 71, 73).pixels, expected[130:, 230:])
+
+
+@pytest.mark.parametrize(
     ("crs", "meters"),
     [
         ("EPSG:32618", 1),

@@ -177,6 +177,12 @@ def test_thermal_data_keeps_its_contrast(hot_object, gray):
         assert np.corrcoef(pixels.ravel(), gray[24:].ravel())[0, 1] > 0.999
 
 
+def test_narrow_data_in_three_bands_keeps_its_contrast(rgb):
+    pixels = read(rgb.astype("u2") * 2 + 29_300).pixels
+    assert pixels.std(axis=(0, 1)).min() > 5
+    assert np.corrcoef(pixels.ravel(), rgb.ravel())[0, 1] > 0.999
+
+
 @pytest.mark.parametrize("diagonal", [False, True])
 def test_bright_lines_are_no_hot_pixels(diagonal, gray):
     y, x = np.indices(gray.shape)

@@ -5,14 +5,15 @@ import math
 
 import numpy as np
 
-from grainseek.analysis.differences import explained, share_detail
+from grainseek.analysis.differences import brought_to, explained, share_detail
+from grainseek.analysis.sketches import may_be_stretched
 from grainseek.errors import ImageError
 from grainseek.images import MAX_PIXELS, Appearance, Facts, appearance, digest, facts
-from grainseek.runtime.arrays import Floats
 
 _BAND_PIXELS = 4_000_000  # that are compared at a time
 _USUAL_STEP = 14.0  # of a lossy codec that does not tell its own: that of a JPEG at quality 45
 _WIDE = 1.1  # times the gamut of sRGB
+_RGB = (1, 2, 3)  # bands, which come with no profile applied
 _WHITE, _BLACK = 255, 0
 
 
@@ -30,22 +31,37 @@ def is_copy(a: str, b: str) -> bool:
     colors = max(one.bands - one.alpha, other.bands - other.alpha)
     if colors > 3 or (exact and min(one.bits, other.bits) > 8):
         return exact and digest(a) == digest(b)  # they hold more than a screen shows
-    seen = appearance(a, (width, height)), appearance(b, (width, height))
+    size = width, height
+    deep = one.bits > 8, other.bits > 8
+    seen = appearance(a, size), appearance(b, size)
+    if all(deep) and not all(view.white_known for view in seen):
+        return False  # each is shown on a scale of its own, which hides how their values differ
+    if _same(*seen, one, other):
+        if one.gamut != other.gamut or one.gamut <= _WIDE:
+            return True
+        # Colors beyond sRGB were clipped, and may differ.
+        return _same(appearance(a, size, bands=_RGB), appearance(b, size, bands=_RGB), one, other)
+    if all(deep) or not any(map(may_be_stretched, seen)):
+        return False
+    ours, theirs = (appearance(path, size, guess_white=True) for path in (a, b))
+    return _same(ours, theirs, one, other)
+
+
+def _same(a: Appearance, b: Appearance, one: Facts, other: Facts) -> bool:
+    """Whether two views differ by no more than their files' own codings explain."""
+    exact = one.step == other.step == 0 and one.size == other.size
     if exact and (one.bits > 8, one.gamut) == (other.bits > 8, other.gamut):
-        return _equal(*seen)
-    step = math.hypot(_step(one, width * height), _step(other, width * height))
+        return _equal(a, b)
+    pixels = math.prod(a.pixels.shape[:2])
+    step = math.hypot(_step(one, pixels), _step(other, pixels))
     if one.gamut != other.gamut:
         step = 2 * step + 4  # a change of primaries magnifies noise, and adds its own
     elif one.bits != other.bits:
         step += 2  # rounding to 8 bits leaves bands in smooth parts
     resized = one.size != other.size
     # A master may be so plain that its export kept none of its grain.
-    plain = (
-        not resized
-        and (one.bits > 8) != (other.bits > 8)
-        and all(view.white_known for view in seen)
-    )
-    return _alike(*seen, step, resized, may_be_plain=plain)
+    plain = not resized and (one.bits > 8) != (other.bits > 8) and a.white_known and b.white_known
+    return _alike(a, b, step, resized, may_be_plain=plain)
 
 
 def _apart(one: Facts, other: Facts) -> bool:
@@ -83,9 +99,9 @@ def _alike(a: Appearance, b: Appearance, step: float, resized: bool, may_be_plai
         for our_band, their_band in zip(ours, theirs, strict=True):
             first, second = our_band.astype(np.float32), their_band.astype(np.float32)
             if not a.white_known:
-                first = _brought_to(first, second)
+                first = brought_to(first, second)
             elif not b.white_known:
-                second = _brought_to(second, first)
+                second = brought_to(second, first)
             if not explained(first, second, step, resized):
                 return False
             shared = shared or share_detail(first, second)
@@ -105,13 +121,7 @@ def _step(facts: Facts, pixels: int) -> float:
     return step * math.sqrt(pixels / math.prod(facts.size))
 
 
-def _brought_to(deep: Floats, other: Floats) -> Floats:
-    """Deep data with no known white, on the scale that its export was given."""
-    gain = other.std() / max(deep.std(), 1e-3)
-    return np.asarray((deep - deep.mean()) * gain + other.mean(), np.float32)
-
-
-def worth(facts: Facts) -> tuple[int, int, bool, bool, bool]:
+def worth(facts: Facts) -> tuple[int, int, float, bool, bool]:
     """What a file holds, for choosing among copies: more sorts later."""
     pixels = math.prod(facts.size)
-    return pixels, facts.bits, facts.gamut > _WIDE, facts.alpha, facts.step == 0
+    return pixels, facts.bits, max(facts.gamut, _WIDE), facts.alpha, facts.step == 0

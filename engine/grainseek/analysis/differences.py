@@ -75,6 +75,12 @@ def share_detail(a: Floats, b: Floats) -> bool:
     return False
 
 
+def brought_to(deep: Floats, other: Floats) -> Floats:
+    """Deep data with no known white, on the scale of another view of it."""
+    gain = other.std() / max(deep.std(), 1e-3)
+    return np.asarray((deep - deep.mean()) * gain + other.mean(), np.float32)
+
+
 def _halved(plane: Floats, resized: bool) -> Floats:
     """Resamplers differ at the very rim, so that is then left out."""
     half = scaled(plane, plane.shape[1] // 2, plane.shape[0] // 2)

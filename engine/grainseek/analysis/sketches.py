@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 lazy from scipy.spatial import KDTree
 
-from grainseek.analysis.differences import LUMA, detail, rms, scaled
-from grainseek.images import appearance
+from grainseek.analysis.differences import LUMA, brought_to, detail, rms, scaled
+from grainseek.images import Appearance, appearance
 
 SIDE = 16  # pixels
 type Sketches = NDArray[np.float16]
@@ -16,6 +16,7 @@ _FREQUENCIES = 5
 _REACH = 0.9  # between layouts; unrelated ones lie 1.4 apart
 _SHADE, _TINT, _LIGHT = 1.5, 6, 6  # levels of 255
 _EVEN = np.full((4 * SIDE) ** 2, (4 * SIDE) ** -2, np.float32)
+_FOURTEEN_BITS = 64  # levels of 255
 _CORRELATION = 0.75
 
 
@@ -25,10 +26,18 @@ def sketch(path: str) -> tuple[Sketches, Sketches, bool]:
     The color is NaN where the file's white is only a guess.
     """
     seen = appearance(path, (4 * SIDE, 4 * SIDE))
-    pixels = seen.on(255).astype(np.float32)
+    pixels, known = seen.on(255).astype(np.float32), seen.white_known
+    if may_be_stretched(seen):  # rounding has left it few levels
+        finer = appearance(path, (4 * SIDE, 4 * SIDE), guess_white=True)
+        pixels, known = brought_to(finer.on(255).astype(np.float32), pixels), False
     gray, tone = scaled(pixels @ LUMA, SIDE, SIDE), _EVEN @ pixels.reshape(-1, 3)
-    tone += 0 if seen.white_known else np.nan
+    tone += 0 if known else np.nan
     return (gray - gray.mean()).astype(np.float16), tone.astype(np.float16), seen.complete
+
+
+def may_be_stretched(seen: Appearance) -> bool:
+    """Whether a deep file uses so little of its scale that an export would be given another."""
+    return seen.white_assumed and bool(np.ptp(seen.pixels) <= _FOURTEEN_BITS)
 
 
 def tones_differ(a: Sketches, b: Sketches) -> bool:

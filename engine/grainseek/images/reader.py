@@ -1,6 +1,5 @@
 """From any source to a picture of the size that a method wants to see."""
 
-import os
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
@@ -10,7 +9,7 @@ import numpy as np
 
 from grainseek.errors import ImageError, UsageError
 from grainseek.images.decoding import quick
-from grainseek.images.decoding.bars import unmarked_bar
+from grainseek.images.decoding.bars import has_micrograph_size, unmarked_bar
 from grainseek.images.decoding.raster import SMALL
 from grainseek.images.decoding.sources import name_of
 from grainseek.images.geometry.resample import plan, resize_part
@@ -55,12 +54,14 @@ class Reader:
     def __init__(self, source: ImageInput, reading: Reading = AS_IS) -> None:
         self._source, self._reading = source, reading
         self._stack: ExitStack | None = None
-        self._picture = source if isinstance(source, Picture) else _quickly(source, reading)
+        pixels = None if reading.bands or reading.crop else quick.pixels_of(source)
+        self._picture = source if isinstance(source, Picture) else _as_it_is(pixels)
         if self._picture is not None:
             self.kept = self._picture.box
             return
         with ExitStack() as stack:
-            self._name, self._raster = stack.enter_context(opened(source, reading))
+            self._name, decoded = name_of(source), source if pixels is None else pixels
+            _, self._raster = stack.enter_context(opened(decoded, reading))
             self.kept = checked_kept(self._name, self._raster, reading)
             self._stack = stack.pop_all()
         self._planes: dict[int, Plane] = {}
@@ -122,23 +123,14 @@ class Reader:
         return min(decoded, key=lambda level: abs(level - best), default=best)
 
 
-def _quickly(source: ImageInput, reading: Reading) -> Picture | None:
-    """The picture, if the source is plain 8-bit pixels that need no interpreting."""
-    if reading.bands or reading.crop:
-        return None
-    pixels = None
-    if type(source) is np.ndarray:
-        shaped = source.ndim == 2 or source.shape[2:] == (3,)
-        if source.dtype == np.uint8 and shaped and source.flags.carray:
-            pixels = source
-    elif isinstance(source, bytes):
-        pixels = quick.small_bytes(source)
-    elif isinstance(source, str | os.PathLike):
-        pixels = quick.small_file(source)
-    if pixels is None:
+def _as_it_is(pixels: Array | None) -> Picture | None:
+    """The picture, unless there is an alpha or an information bar to interpret."""
+    if pixels is None or pixels.shape[2:] == (4,):
         return None
     height, width = pixels.shape[:2]
-    if unmarked_bar(lambda top, count: np.atleast_3d(pixels[top : top + count]), width, height):
+    if has_micrograph_size(width, height) and unmarked_bar(
+        lambda top, count: np.atleast_3d(pixels[top : top + count]), width, height
+    ):
         return None
     return Picture(pixels, None, True, (0, 0, width, height))
 

@@ -13,7 +13,7 @@ import numpy as np
 lazy from PIL import Image
 
 from grainseek.errors import UsageError
-from grainseek.images.decoding import opacity
+from grainseek.images.decoding import opacity, quick
 from grainseek.images.decoding.raster import EVERY_BAND, Bands, Raster
 from grainseek.images.decoding.sources import blaming, name_of, open_raster
 from grainseek.images.geometry.resample import resize_part
@@ -111,6 +111,8 @@ class Appearance:
     """(H, W) uint8, which is 0 at no-data too. None if every pixel is opaque."""
     white_known: bool
     complete: bool
+    white_assumed: bool = False
+    """Whether a deep type's full scale was taken for white, which the file does not state."""
 
     def on(self, gray: int) -> Array:
         """The pixels, laid on an even ground."""
@@ -126,15 +128,25 @@ def appearance(
     page: int = 0,
     *,
     bands: Bands = None,
+    guess_white: bool = False,
 ) -> Appearance:
-    """All that a page holds, or a region of it, upright and at exactly (width, height)."""
+    """All that a page holds, or a region of it, upright and at exactly (width, height).
+
+    With `guess_white`, deep data is scaled by its own values, as it is for a search.
+    """
+    pixels = None if page or bands else quick.pixels_of(source)
+    if pixels is not None and pixels.shape[2:] != (4,):
+        full = pixels.shape[1], pixels.shape[0]
+        box = _checked(name_of(source), region or (0, 0, *full), full, size)
+        picture = resize_part(Picture(pixels, None, True, (0, 0, *full)).cut, box, size or box[2:])
+        return Appearance(_in_rgb(picture), None, True, True)
     reading = replace(UNCROPPED, bands=bands)
     with opened(source, reading, page) as (name, raster):
         full = upright_size(raster)
         box = _checked(name, region or (0, 0, *full), full, size)
         size = size or box[2:]
         scale = HEADROOM * max(size[0] / box[2], size[1] / box[3])
-        plane = _TruePlane(name, raster, reading, level_for(raster, scale))
+        plane = _TruePlane(name, raster, reading, level_for(raster, scale), guess_white)
         return plane.appearance(_scaled(box, full, (plane.width, plane.height)), size)
 
 
@@ -148,9 +160,14 @@ def digest(source: ImageInput, page: int = 0) -> bytes:
 class _TruePlane(Plane):
     """Takes alpha for what it says, and a deep type's full scale for white wherever it can be."""
 
-    def __init__(self, name: str, raster: Raster, reading: Reading, level: int) -> None:
+    def __init__(
+        self, name: str, raster: Raster, reading: Reading, level: int, guess_white: bool = False
+    ) -> None:
         super().__init__(name, raster, reading, level)
-        self._coding = raster.coding._replace(white_stated=True)
+        coding = raster.coding
+        stated = coding.bits <= 8 or coding.white_stated or coding.linear or coding.profile
+        self._assumes = not (stated or guess_white)
+        self._coding = coding._replace(white_stated=coding.white_stated or not guess_white)
 
     def appearance(self, box: Box, size: tuple[int, int]) -> Appearance:
         if self._coding.alpha:
@@ -163,12 +180,12 @@ class _TruePlane(Plane):
         else:
             picture = self._resized(self._window, box, size)
             alpha = np.atleast_2d(picture.valid is None or picture.valid) * np.uint8(255)
-        pixels = np.atleast_3d(self._in_srgb(picture).rounded())
         return Appearance(
-            pixels if pixels.shape[2] == 3 else pixels.repeat(3, axis=2),
+            _in_rgb(self._in_srgb(picture)),
             None if alpha.min() == 255 else alpha,
             picture.white_known,
             self.complete,
+            self._assumes and picture.white_known,
         )
 
     def digest(self) -> bytes:
@@ -209,6 +226,11 @@ def _scaled(box: Box, old: tuple[int, int], new: tuple[int, int]) -> Box:
     """A box of an image, in a copy of another size. It keeps at least one pixel."""
     x, y, w, h = scale_box(box, new[0] / old[0], new[1] / old[1])
     return min(x, new[0] - 1), min(y, new[1] - 1), max(w, 1), max(h, 1)
+
+
+def _in_rgb(picture: Picture) -> Array:
+    pixels = np.atleast_3d(picture.rounded())
+    return pixels if pixels.shape[2] == 3 else pixels.repeat(3, axis=2)
 
 
 def _on_white(picture: Picture) -> Image.Image:

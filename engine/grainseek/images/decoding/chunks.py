@@ -1,16 +1,20 @@
 """A TIFF's tiles and strips: where they lie, and reading a window of them through a cache."""
 
 import contextlib
+import copy
 import itertools
 import math
 import threading
 from collections import OrderedDict
+from functools import cached_property
 from typing import IO, Any
 
 import imagecodecs
 import numpy as np
+import tifffile
 
 from grainseek.images.decoding.colors import ycbcr_to_rgb
+from grainseek.images.decoding.jpeg import ends_gray
 from grainseek.images.decoding.raster import Unreadable, check_limit, cut_short
 from grainseek.images.picture import MAX_PIXELS, Array, Box, Mask
 
@@ -21,6 +25,7 @@ _RAW_STRIP_BYTES = 1 << 20
 _SPARE = 4096**2  # pixels of padding that any image may have
 _JPEG, _APERIO_YCBCR, _LERC = 7, 33003, 34887  # compressions
 _GRAY, _YCBCR = 1, 6
+_OF_BYTES = (1, 5, 8, 32773, 32946, 34925, 34926, 50000, 50013)  # they know nothing of pixels
 _WITH_HEADERS = (
     dict.fromkeys((_JPEG, 33007, 34892), "jpeg")
     | dict.fromkeys(JPEG_2000, "jpeg2k")
@@ -66,6 +71,21 @@ class Grid:
         ):
             raise cut_short(length)
         self.held = (self.offsets[:count] > 0) & (self.lengths[:count] > 0)
+        if self.raw and self._strips_overlap(count):
+            raise _short_piece()
+
+    @cached_property
+    def uncompressed(self) -> Any:
+        """The directory as it would be with no compression."""
+        key = copy.copy(self.key)
+        key.compression = key.fillorder = 1
+        vars(key).pop("decode", None)  # tifffile builds it on first use
+        return key
+
+    def _strips_overlap(self, count: int) -> bool:
+        """Writers miscount raw strips, so it is the start of the next that shows one short."""
+        gaps = np.diff(self.offsets[:count])[np.arange(1, count) % self.down > 0]
+        return bool(((gaps > 0) & (gaps < self.rows * self.row_bytes)).any())
 
     def _check_cost(self, depth: int) -> None:
         deep = self.key.tiledepth
@@ -153,10 +173,12 @@ class Chunks:
                     return self._cache[name]
                 self._file.seek(offset)
                 data = self._file.read(length)
-                grid.key.init_decode()  # not safe to do first from several threads
+                key = grid.uncompressed if grid.key.compression in _OF_BYTES else grid.key
+                if not grid.raw:
+                    key.init_decode()  # not safe to do first from several threads
             if len(data) < length:
                 raise cut_short(self._length)
-            piece = _decoded(grid, chunk, data)
+            piece = _decoded(grid, chunk, rows, data)
             with self._lock:
                 if name not in self._cache:
                     self._cache[name] = piece
@@ -167,13 +189,45 @@ class Chunks:
             return piece
 
 
-def _decoded(grid: Grid, chunk: int, data: bytes) -> Array:
+def _decoded(grid: Grid, chunk: int, rows: int, data: bytes) -> Array:
     """(rows, columns, bands). tifffile decodes all but what it would misread."""
     key = grid.key
     if grid.raw:
         values = np.frombuffer(data, key.dtype.newbyteorder(key.parent.byteorder))
         return values.reshape(-1, grid.width, grid.interleaved)
+    if key.compression in _OF_BYTES:
+        data = _decompressed(grid, chunk, rows, data)
+        return np.asarray(grid.uncompressed.decode(data, chunk)[0][0])
     _check_declared(grid, data)
+    piece = _by_image_codec(grid, chunk, data)
+    if key.compression == _JPEG and b"\xff\xd9" not in data[-64:] and ends_gray(piece):
+        raise _short_piece()
+    return piece
+
+
+def _decompressed(grid: Grid, chunk: int, rows: int, data: bytes) -> Any:
+    """This is done here since tifffile fills up a piece that comes out short, and only logs it."""
+    key = grid.key
+    if key.fillorder == 2:
+        data = bytes(imagecodecs.bitorder_decode(data))
+    room = grid.rows * grid.row_bytes * key.tiledepth
+    decompress: Any = tifffile.TIFF.DECOMPRESSORS[key.compression]
+    plain = decompress(data, out=room)
+    depths = key.bitspersample
+    bits = depths * grid.interleaved if isinstance(depths, int) else sum(depths)
+    inside = min(grid.columns, grid.width - chunk % grid.across * grid.columns)
+    padded, cropped = (rows * -(-columns * bits // 8) for columns in (grid.columns, inside))
+    if len(plain) < padded and len(plain) != cropped:  # a tile at the edge may be either
+        raise _short_piece()
+    return plain
+
+
+def _short_piece() -> Unreadable:
+    return Unreadable("damaged: a strip or tile lacks some of its pixels. Copy or export it again")
+
+
+def _by_image_codec(grid: Grid, chunk: int, data: bytes) -> Array:
+    key = grid.key
     if key.compression == _LERC:
         return _lerc(data, grid.interleaved)
     if key.compression in JPEG_2000 and grid.interleaved == 3 and _holds_ycbcr(key, data):

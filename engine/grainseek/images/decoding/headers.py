@@ -85,6 +85,21 @@ def orientation_of(exif: bytes, xmp: bytes) -> int:
     return int(found[1]) if found else 1
 
 
+def webp_header(data: bytes) -> Header:
+    """It is plain, with or without alpha, unless it has frames or metadata."""
+    _, length, kind, _, start = struct.unpack_from("<4sI8sI10s", data)
+    if kind == b"WEBPVP8 ":
+        (width, height), plain = struct.unpack_from("<HH", start, 6), True
+    elif kind == b"WEBPVP8X":
+        width, height = (int.from_bytes(start[at : at + 3], "little") + 1 for at in (4, 7))
+        plain = start[0] == 0x10  # the flag for alpha
+    else:
+        bits = int.from_bytes(start[1:5], "little")
+        width, height = (bits & 0x3FFF) + 1, (bits >> 14 & 0x3FFF) + 1
+        plain = kind == b"WEBPVP8L"
+    return Header(width, height, 8, plain and length + 8 <= len(data), 1)
+
+
 def png_chunks(data: bytes) -> Iterator[tuple[bytes, int, int]]:
     """Each chunk's kind, and where its content starts and ends. The end marker may be missing."""
     at, kind = 8, b""

@@ -6,6 +6,7 @@ import struct
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
+lazy import tempfile
 
 import imagecodecs
 import numpy as np
@@ -13,6 +14,7 @@ import numpy as np
 from grainseek.images.decoding import headers
 from grainseek.images.decoding.colors import cmyk_to_rgb
 from grainseek.images.decoding.raster import (
+    SMALL,
     Bands,
     Coding,
     Samples,
@@ -25,6 +27,7 @@ from grainseek.images.picture import MAX_PIXELS, Array
 
 _END = b"\xff\xd9"
 _CLIP = re.compile(rb"ftyp(?<=\0\0\0.ftyp)", re.DOTALL)  # how a phone's video starts
+_FIRST_ROWS_BYTES = 16_000
 _NEARLY_WHOLE = 2 / 3  # of the rows
 _TABLES, _LOWEST = 0xDB, (0, 1, 2, 3, 4, 5, 7, 8, 12)  # in zigzag order
 _PROGRESSIVE = (0xC2, 0xCA)
@@ -116,6 +119,33 @@ class Jpeg(Whole):
                 return math.hypot(*(steps[at] for at in _LOWEST)) / 3
         return None
 
+    def check_cost(self, level: int) -> None:
+        """Past the limit, all but inks are decoded into a file."""
+        if self._inks:
+            super().check_cost(level)
+
+    def _find_bar(self) -> int:
+        large = math.prod(self.sizes[0]) > SMALL
+        return 0 if large and not self._starts_gray() else super()._find_bar()
+
+    def _starts_gray(self) -> bool:
+        """Tells most photos from micrographs, by decoding only the first rows."""
+        if self.coding.bands != 3 or self.coding.lossless:
+            return self.coding.bands == 1
+        starts = {}
+        for marker, start, _ in headers.jpeg_segments(self._data):
+            starts[marker] = start
+            if marker == headers.START_OF_SCAN:
+                break
+        head = bytearray(self._data[: start + _FIRST_ROWS_BYTES])
+        frame = max(starts[marker] for marker in starts.keys() & headers.FRAME_MARKERS)
+        struct.pack_into(">H", head, frame + 1, 8)  # its height
+        try:
+            row = np.asarray(imagecodecs.jpeg8_decode(head + _END, scale=8))
+        except imagecodecs.Jpeg8Error:
+            return True  # the cut fell between two scans
+        return bool((row == row[..., :1]).all())
+
     def complete(self) -> bool:
         if self._sound is None:
             self._decode(len(self.sizes) - 1)
@@ -130,16 +160,33 @@ class Jpeg(Whole):
         samples = interleaved(pixels, self._bands)
         if rows is None or rows == self.sizes[0][1]:
             return samples
-        valid = np.zeros(pixels.shape[:2], bool)
-        valid[: rows >> level] = True
-        return replace(samples, valid=valid)
+        valid = np.arange(len(pixels))[:, None] < rows >> level
+        return replace(samples, valid=np.broadcast_to(valid, pixels.shape[:2]))
 
     def _pixels(self, level: int, filler: bytes = b"") -> Array:
         data = self._data
         if filler or not self._closed:
             data = data[: self._scans.end].removesuffix(b"\xff") + filler + _END
         space = "CMYK" if self._inks else None
-        return np.asarray(imagecodecs.jpeg8_decode(data, outcolorspace=space, scale=1 << level))
+        room = self._room_on_disk(level) if math.prod(self.sizes[level]) > MAX_PIXELS else None
+        pixels = imagecodecs.jpeg8_decode(data, outcolorspace=space, scale=1 << level, out=room)
+        return np.asarray(pixels)
+
+    def _room_on_disk(self, level: int) -> Array:
+        """libjpeg gives all rows or none, and the system can page those of a file in and out."""
+        width, height = (-(-side >> level) for side in self.sizes[0])
+        shape = (height, width, 3) if self.coding.bands == 3 else (height, width)
+        row = np.zeros(shape[1:], np.uint8 if self.coding.bits <= 8 else np.uint16)
+        try:
+            with tempfile.TemporaryFile() as file:
+                for _ in range(height):  # in a mapping, a full disk would kill the process
+                    file.write(row)
+                return np.memmap(file, row.dtype, shape=shape)
+        except OSError as error:
+            raise Unreadable(
+                f"needs {height * row.nbytes / 1e9:.1f} GB of temporary space: {error.strerror}."
+                " Set TMPDIR, or use --level"
+            ) from error
 
     @property
     def _closed(self) -> bool:

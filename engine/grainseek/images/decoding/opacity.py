@@ -11,6 +11,7 @@ from grainseek.images.picture import Array, Mask
 
 _FAINT = 0.1  # of the image's greatest alpha; fainter pixels are left out
 _EVEN = 2  # levels: ink that deviates less than this has no pattern of its own
+_GLANCE = 500  # pixels
 _PALE = 208  # lighter ink is laid on black
 
 
@@ -47,7 +48,10 @@ def shares(alpha: Array, greatest: float) -> Array:
 def survey(parts: list[Samples], tone: Tone) -> Opacity:
     """Judge the alpha of an image, given whole or as a few windows."""
     full = _greatest(parts)
-    if all(part.alpha is None or part.alpha.min() == full for part in parts):
+    gain = 255 / (tone.white - tone.black)
+    if _plainly_textured(parts, full, gain) or all(
+        part.alpha is None or part.alpha.min() == full for part in parts
+    ):
         return Opacity(full)
     return Opacity(full, _ground_for(visible(parts), full, tone))
 
@@ -59,6 +63,19 @@ def visible(parts: list[Samples]) -> list[Samples]:
 def _greatest(parts: list[Samples]) -> float:
     alphas = [part.alpha for part in parts if part.alpha is not None]
     return max((float(np.fmax.reduce(alpha, axis=None, initial=0)) for alpha in alphas), default=0)
+
+
+def _plainly_textured(parts: list[Samples], full: float, gain: float) -> bool:
+    """Whether a few hundred pixels already show a photo, as they do in most cut-outs."""
+    here, right, _ = neighbors(survey_step(parts, _GLANCE))
+    for part in parts:
+        if part.alpha is not None and part.valid is None:
+            seen = np.minimum(part.alpha[here], part.alpha[right]) > full / 2
+            ink, beside = (part.values[at][seen][:, 0] * np.float32(gain) for at in (here, right))
+            changes = np.count_nonzero(np.abs(ink - beside) > 0.5)
+            if changes > max(32, len(ink) / 4) and ink.std() >= 2 * _EVEN:
+                return True
+    return False
 
 
 def _ground_for(parts: list[Samples], full: float, tone: Tone) -> int | None:

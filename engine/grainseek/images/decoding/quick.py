@@ -1,4 +1,4 @@
-"""The short path for small, upright, 8-bit gray or RGB files in PNG, JPEG and TIFF.
+"""The short path for small, upright, 8-bit gray, RGB or RGBA files in PNG, JPEG, TIFF and WebP.
 
 Pillow and tifffile spend 100 us or more a file in Python, holding the GIL. Here a file costs three
 system calls, a glance at its header and one call into C. Whatever is unusual, faults included, is
@@ -15,15 +15,30 @@ import numpy as np
 from grainseek.images.decoding import colors, formats, headers
 from grainseek.images.decoding.jpeg import ends_gray
 from grainseek.images.decoding.raster import SMALL
-from grainseek.images.picture import MIN_SIDE, Array
+from grainseek.images.picture import MIN_SIDE, Array, ImageInput
 
 _FIRST_READ = 120_000  # under malloc's threshold for mapping fresh pages
+_PATHS = str, os.PathLike
 _LONGEST = 2_000_000
 _LOSSLESS = {(1,), (5,), (8,), (32773,), (32946,)}  # none, LZW, Deflate, PackBits, old Deflate
-_GRAY_OR_RGB = {((1,), (1,), (8,)), ((2,), (3,), (8, 8, 8))}  # photometric, samples, bits
+_FORMS = {  # photometric, samples, bits, extra samples
+    ((1,), (1,), (8,), ()),
+    ((2,), (3,), (8, 8, 8), ()),
+    ((2,), (4,), (8, 8, 8, 8), (2,)),
+}
 _USUALLY_ONE = (266, headers.ORIENTATION, 284, 339)  # also fill order, planes, sample format
-# Tiles, sub-images, extra samples, depth, no-data, DNG, and the notes of Zeiss and FEI microscopes
-_UNUSUAL = {322, 330, 338, 32997, 42113, 50706, 34118, 34680, 34682}
+# Tiles, sub-images, depth, no-data, DNG, and the notes of Zeiss and FEI microscopes
+_UNUSUAL = {322, 330, 32997, 42113, 50706, 34118, 34680, 34682}
+
+
+def pixels_of(source: ImageInput) -> Array | None:
+    """The pixels, if the source is plain: 8 bits, upright and in sRGB."""
+    if type(source) is np.ndarray:
+        shaped = source.ndim == 2 or source.shape[2:] == (3,)
+        return source if source.dtype == np.uint8 and shaped and source.flags.carray else None
+    if isinstance(source, bytes):
+        return small_bytes(source)
+    return small_file(source) if isinstance(source, _PATHS) else None
 
 
 def small_file(path: str | os.PathLike[str] | os.PathLike[bytes]) -> Array | None:
@@ -55,6 +70,8 @@ def small_bytes(data: bytes) -> Array | None:
                 return None if ends_gray(pixels) else pixels
         elif data.startswith(formats.TIFF) and _suits(_tiff_header(data)):
             return imagecodecs.tiff_decode(data)
+        elif data.startswith(b"RIFF") and _suits(headers.webp_header(data)):
+            return imagecodecs.webp_decode(data)
     except struct.error, RuntimeError, ValueError, LookupError, TypeError:
         pass
     return None
@@ -75,7 +92,7 @@ def _tiff_header(data: bytes) -> headers.Header:
 
     description = content(270)
     plain = (
-        (tags[262], tags.get(277, (1,)), tags[258]) in _GRAY_OR_RGB
+        (tags[262], tags.get(277, (1,)), tags[258], tags.get(338, ())) in _FORMS
         and tags.get(259, (1,)) in _LOSSLESS
         and not tags.get(254, (0,))[0] & 1  # a thumbnail
         and _UNUSUAL.isdisjoint(tags)

@@ -3,18 +3,19 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
-from grainseek.images.decoding.bars import unmarked_bar
+from grainseek.images.decoding.bars import has_micrograph_size, may_have_bar, unmarked_bar
 from grainseek.images.picture import MAX_PIXELS, Array, Box, Mask
 
 type Bands = tuple[int, ...] | None
 
 EVERY_BAND: Bands = ()  # and inks or Lab as they are stored
 SMALL = 2_000_000  # pixels; larger JPEGs gain more from decoding at a reduced size
+_GLANCE = 384**2  # pixels, at least, of the reduced size that the default method reads
 _NO_NUMBER = np.float32(3.4e38)  # the end of float32 stands for no data, declared or not
 
 
@@ -100,14 +101,18 @@ class Raster(ABC):
         return self._find_bar() if self.orientation == 1 else 0
 
     def _find_bar(self) -> int:
-        """Only where looking costs no decoding that reading could have spared."""
+        """A large file is first looked at reduced, which is all that reading it will decode."""
         width, height = self.sizes[0]
-        reduced = len(self.sizes) > 1 and width * height > SMALL
-        photo = self.coding.bands > 1 and not self.coding.lossless
-        return 0 if reduced or photo else unmarked_bar(self._rows, width, height)
+        if not has_micrograph_size(width, height):
+            return 0
+        if width * height > SMALL and not self.pyramid:
+            level = max(i for i, (w, h) in enumerate(self.sizes) if w * h >= _GLANCE)
+            if level and not may_have_bar(partial(self._rows, level=level), *self.sizes[level]):
+                return 0
+        return unmarked_bar(self._rows, width, height)
 
-    def _rows(self, top: int, count: int) -> Array:
-        return self.samples(0, (0, top, self.sizes[0][0], count)).values
+    def _rows(self, top: int, count: int, level: int = 0) -> Array:
+        return self.samples(level, (0, top, self.sizes[level][0], count)).values
 
     def calibration(self) -> Calibration:
         return Calibration()

@@ -12,6 +12,7 @@ _SURVEYED = 250_000  # pixels, evenly spread, that decide a scale
 _STRETCHED_TO = (65535, 65280, 16383, 4095, 1023)  # where converters put the 255 of 8-bit data
 _NARROW = 25  # gray data is stretched if its bulk spans under one part in this many of its peak,
 _ORDINARY = 10  # until it spans one part in this many, as an ordinary texture's does
+_NARROW_IN_COLOR = 60  # a photo of a plain surface has more contrast than this
 _AROUND = np.array([(y, x) for y in (-1, 0, 1) for x in (-1, 0, 1) if y or x]).T
 
 
@@ -46,8 +47,9 @@ def survey(parts: list[Samples], coding: Coding) -> Tone:
     black = 0.0
     if low < 0:
         black = max(float(values.min()), low - (peak - low) / 2)
-    elif peak > low and all(_is_gray(part.values[::step, ::step]) for part in parts):
-        black = _pedestal(paired, peak)
+    elif peak > low:
+        gray = all(_is_gray(part.values[::step, ::step]) for part in parts)
+        black = _pedestal(paired, peak, _NARROW if gray else _NARROW_IN_COLOR)
     if coding.white_stated or ((coding.profile or coding.linear) and black <= 0):
         # The file states its white, which holds unless the values have little to do with it.
         white = 1 if values.dtype.kind == "f" else 2**coding.bits - 1
@@ -59,9 +61,9 @@ def survey(parts: list[Samples], coding: Coding) -> Tone:
     return Tone(black, white if white > black else black + 255, known=False, usual=(low, peak))
 
 
-def survey_step(parts: list[Samples]) -> int:
+def survey_step(parts: list[Samples], pixels: int = _SURVEYED) -> int:
     """An odd step between the pixels that are looked at, so as not to keep time with a pattern."""
-    return max(1, int((sum(p.values[..., 0].size for p in parts) / _SURVEYED) ** 0.5)) | 1
+    return max(1, int((sum(p.values[..., 0].size for p in parts) / pixels) ** 0.5)) | 1
 
 
 def neighbors(step: int) -> tuple[tuple[slice, slice], ...]:
@@ -85,14 +87,14 @@ def apply(tone: Tone, samples: Samples, linear: bool) -> Array:
     return encode_light(pixels) if linear else pixels
 
 
-def _pedestal(ordered: Array, peak: float) -> float:
+def _pedestal(ordered: Array, peak: float, parts: int) -> float:
     """Black for data that varies little far above zero, as temperatures and heights do."""
     measured = ordered[ordered > 0]  # an undeclared border of zeros is no measurement
     if not measured.size:
         return 0.0
     low, start, end = _quantiles(measured, 0.001, 0.1, 0.9)
     bulk = end - start or peak - low  # a hot object may lie far above it
-    narrow = low > peak / 2 and 0 < bulk < peak / _NARROW
+    narrow = low > peak / 2 and 0 < bulk < peak / parts
     return min(low - bulk, peak - _ORDINARY * bulk) if narrow else 0.0
 
 
