@@ -17,7 +17,7 @@ from grainseek.query.shots import Pose as Pose
 from grainseek.runtime.arrays import Floats
 
 # Penalties, which multiply. Of two equally near rows, the one that needs less excuse comes first.
-_ZOOMED, _PART, _TURNED, _SHARPENED = 1.1, 1.1, 1.1, 1.1
+_ZOOMED, _PART, _TURNED, _SHARPENED = 1.1, 1.1, 1.2, 1.15
 _RELIT = {0.0: 1.0, 0.06: 1.15, 0.13: 1.25}  # by the size of the warmth
 
 _ANY_TURN = tuple(Change(angle, mirrored) for mirrored in (False, True) for angle in ANGLES)
