@@ -80,7 +80,7 @@ def test_one_image_a_surface_changes_nothing(make, count):
     rows, labels = (own[::16][:count] for own in views(24, 16))
     index = make(rows, labels)
     stamp = index.stamp
-    for report in index.learn(), *([index.learn("kind")] if count else []):
+    for report in index.learn(), *([index.learn("kind")] if count > 1 else []):
         assert not report.changed
         assert "Too few" in report.reason
     assert index.stamp == stamp

@@ -41,4 +41,4 @@ def others_of(labels: Numbers, parts: Numbers) -> Numbers:
     _, cells, sizes = np.unique(
         labels * len(parts) * FOLDS + parts, return_inverse=True, return_counts=True
     )
-    return np.bincount(labels)[labels] - sizes[cells]
+    return np.asarray(np.bincount(labels)[labels] - sizes[cells])

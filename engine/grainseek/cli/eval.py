@@ -124,7 +124,7 @@ def _show_summary(results: Sequence[Evaluation]) -> None:
         f"{first.images:,} images in {first.classes:,} classes; options: {safe(flags) or 'none'}\n"
     )
     header = "method", "retrieval rate", "with query", "nearest neighbor", "balanced"
-    rows = [(*header, "ms/image", "ms/search")]
+    rows: list[Sequence[str]] = [(*header, "ms/image", "ms/search")]
     for one in results:
         if one.before:
             rows.append((one.method, *map(_figure, (*one.before.values(), None, None))))

@@ -49,7 +49,7 @@ class Sample:
             own = np.flatnonzero(self.labels == label)
             images, units = np.unique(self.owners[own], return_inverse=True)
             units = units if len(images) > 1 else np.arange(len(own))
-            folds[own], turn = (units + turn) % count, turn + units.max() + 1
+            folds[own], turn = (units + turn) % count, turn + int(units.max()) + 1
         return folds
 
 

@@ -87,7 +87,7 @@ def _fitted(
     if sample.labels.max(initial=-1) == 0:
         raise UsageError("the labelled images are all of one class. Label two or more, or none.")
     weighing, report = fit(Weighing(**stock.weights), sample)
-    return weighing and weighing.weights, report
+    return weighing.weights if weighing else None, report
 
 
 def _origin(report: Report, label: str | None) -> str:

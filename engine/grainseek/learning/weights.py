@@ -87,6 +87,7 @@ def extended(stock: Weighing, signatures: Floats, evidence: Evidence, share: flo
         "origin": np.concatenate(origins),
         "groups": np.concatenate([own + before for before, own in enumerate(groups)]),
         "mix": block_diag(*mixes),
+        "weibulls": stock.weibulls * (1 - share),
         "colors_from": [first_group + 1, patterns],
     }
     return replace(stock, **{k: np.ascontiguousarray(v, np.float32) for k, v in arrays.items()})
