@@ -42,7 +42,8 @@ OUTCOMES = {
     "python.md": lambda names: len(names["others"]) == 5 and names["hits"][0].key == "sku-17",
     "indexing.md": lambda names: names["report"].added == 18,
     "evaluate.md": lambda names: names["answer"].label == "honed",
-    "tiles.md": lambda names: names["heat"].best and os.path.exists("out.png"),
+    "slides.md": lambda names: names["heat"].best and os.path.exists("out.png"),
+    "inspection.md": lambda names: names["found"].flagged and "47" in names["batch"][0].key,
     "service.md": lambda names: "gravel" in names["hits"][0].key,
     "collections.md": lambda names: "gravel" in names["hits"][0].key,
 }
@@ -62,6 +63,14 @@ def test_commands(page):
     results = [CliRunner().invoke(app, words) for words in commands]
     assert [result.exit_code for result in results] == [0] * len(commands)
     assert any("gravel-" in result.stdout for result in results)
+
+
+@pytest.mark.parametrize("page", ["inspection.md", "slides.md"])
+def test_walk_throughs(page):
+    exec(doc_blocks(page, "python")[0], {})
+    for _, *words in doc_commands(page, "grainseek"):
+        assert CliRunner().invoke(app, words).exit_code == 0
+    assert os.path.exists("flagged.png" if page == "inspection.md" else "hits/a.tif.geojson")
 
 
 @pytest.mark.parametrize("page", PAGES)

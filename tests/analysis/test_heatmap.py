@@ -5,6 +5,7 @@ from PIL import Image
 import grainseek
 from collection import texture
 from grainseek.analysis.heatmap import stored_heatmap
+from grainseek.images import Reading
 from grainseek.query.request import Request, Stored
 
 
@@ -50,3 +51,11 @@ def test_the_scale_runs_through_the_colors_and_hides_no_match(wall):
     assert left > 300
     bar = picture[(top + bottom) // 2, left + 6 : right - 6].sum(axis=1)
     assert (np.diff(bar) >= -2).all() and bar[-1] > 2 * bar[0]
+
+
+def test_a_cropped_margin_does_not_glow(wall):
+    _, key, moss = wall
+    reading = Reading(crop=(0, 0, 0, 100))
+    sample = np.pad(moss, [(0, 100), (0, 0)])
+    field = grainseek.heatmap(sample, key, "nwst", reading=reading).field()
+    assert field[240:290, 150:250].mean() > 0.5 and field[320:].max() == 0

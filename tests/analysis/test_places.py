@@ -198,3 +198,13 @@ def test_a_plain_part_that_is_no_background_still_counts(surface):
         pixels[268:271, 255:285] = 60
     x, y, w, h = outliers_of(pixels)[0]
     assert x < 285 and x + w > 255 and y < 285 and y + h > 255
+
+
+def test_plain_snow_on_a_map_keeps_its_share():
+    snow = np.random.default_rng(0).normal(240, 3, (256, 256)).clip(0, 255).astype(np.uint8)
+    index = grainseek.Index.create("i", "nwst", tile=64)
+    index.add("snow/0", snow), index.add("rock/0", texture(3, (128, 128)))
+    pixels = np.hstack([snow, texture(3, (256, 256))])
+    on_map = grainseek.class_map(index, geotiff("a.tif", pixels), 1)
+    assert [one.share for one in on_map.shares] == pytest.approx([0.5, 0.5], abs=0.07)
+    assert grainseek.class_map(index, pixels, 1).shares[0].share > 0.9

@@ -4,6 +4,7 @@ import shutil
 import numpy as np
 import pytest
 from PIL import Image
+from typer.testing import CliRunner
 
 from grainseek import Index
 from grainseek.cli.app import app
@@ -93,3 +94,15 @@ def test_every_command_has_a_line_to_paste_and_docs():
     for name, command in zip(COMMANDS, app.registered_commands, strict=True):
         assert f"grainseek {name}" in command.callback.__doc__
         assert f"grainseek {name}" in manual
+
+
+def test_stderr_names_an_unknown_field_and_says_when_nothing_is_alike(tmp_path):
+    index = Index.create(tmp_path / "i")
+    index.add("brick", TEXTURES / "brick/brick-1.png", {"finish": "honed"})
+
+    def said(sample, *words):
+        return CliRunner().invoke(app, ["search", str(index.path), str(sample), *words]).stderr
+
+    assert "nothing like it" in said(SAMPLE, "--json")
+    assert "nothing like it" not in said(TEXTURES / "brick/brick-1.png")
+    assert "'finsh'" in said(SAMPLE, "--where", "finsh=honed")

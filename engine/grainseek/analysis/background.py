@@ -1,8 +1,9 @@
 """The empty glass around a specimen, the dark of a stage, and the no-data around a scene."""
 
 import numpy as np
+lazy from scipy import ndimage
 
-from grainseek.images import MIN_SIDE, ImageInput, Picture, Reader, Reading
+from grainseek.images import MIN_SIDE, ImageInput, Picture, Reader, Reading, facts
 from grainseek.images.picture import Mask
 from grainseek.runtime.arrays import Doubles, Ids
 
@@ -28,6 +29,8 @@ def background_shares(image: ImageInput, reading: Reading, boxes: Ids) -> Double
         if overview.valid is not None:
             empty = ~overview.valid
         glass = _commonest_extreme(overview, empty)
+        glass &= not facts(image).transform  # on a map, plain snow or sea is the land itself
+        glass = _wide(glass, np.prod(boxes[0, 2:]) * glass.size / np.prod(reader.kept[2:]))
         if _reaches_border(glass | empty) and _is_plain(reader, overview, glass, boxes[0, 2:]):
             shares = _shares(overview, glass | empty, boxes)
             if np.count_nonzero(shares < 0.25) >= _SPECIMEN:
@@ -45,6 +48,12 @@ def _commonest_extreme(overview: Picture, empty: Mask) -> Mask:
         return np.zeros_like(empty)
     color = np.median(pixels[(gray == counts.argmax()) & ~empty], axis=0).astype(np.int16)
     return np.asarray((np.abs(pixels - color) <= _NEAR).all(axis=2) & ~empty)
+
+
+def _wide(mask: Mask, least: float) -> Mask:
+    """Its connected parts of at least so many pixels. Smaller gaps belong to the tissue."""
+    labels, _ = ndimage.label(mask)
+    return np.asarray(mask & (np.bincount(labels.ravel()) >= least)[labels])
 
 
 def _reaches_border(mask: Mask) -> bool:

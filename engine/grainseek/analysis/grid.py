@@ -76,13 +76,17 @@ class Grid:
         return [at + (np.arange(count) + 0.5) * length / count for at, length, count in spans]
 
     def field(self, table: Floats, side: int, region: Box | None = None) -> Floats:
-        """A table's values at each of the `pixels`, interpolated between the tiles' centers."""
+        """A table's values at each of the `pixels`, interpolated between the tiles' centers.
+
+        It is 0 well outside the tiles, as in a cropped margin or an information bar.
+        """
         axes = zip((self.xs, self.ys), self.tile, self.pixels(side, region), strict=True)
         for starts, extent, centers in axes:
             at = np.interp(centers, starts + extent / 2, np.arange(len(starts)))
             before, share = at.astype(int), (at % 1).astype(np.float32)
             after = np.minimum(before + 1, len(starts) - 1)
             table = (table[:, before] * (1 - share) + table[:, after] * share).T
+            table[(centers < starts[0]) | (centers > starts[-1] + extent * 1.25)] = 0
         return table
 
 

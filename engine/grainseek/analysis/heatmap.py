@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from warnings import warn
 
 import numpy as np
 lazy from PIL import Image
@@ -17,6 +18,7 @@ from grainseek.images import (
     ImageInput,
     Picture,
     Reading,
+    facts,
     name_of,
     open_plane,
     read,
@@ -108,6 +110,11 @@ def heatmap(
     Settings(chosen.name, reading, MIN_SIDE if tile is None else tile, stride, level)  # checks them
     asked = Request(region=region, any_rotation=any_rotation, any_scale=any_scale)
     workers = None if workers is None else checks.whole(1)("workers", workers)
+    if reading.pixel_size and not facts(sample).pixel_size:
+        warn(
+            f"{name_of(sample)}: records no pixel size, so it is taken to have that one",
+            stacklevel=2,
+        )
     zoom = tile_zoom(sample, reading, level)
     picture = _middle(surface(read(sample, reading, region=asked.region, zoom=zoom)))
     if np.ptp(picture.pixels, axis=(0, 1)).max() < 1:

@@ -69,20 +69,21 @@ def heatmap(
         )
     picked = numbers("--range", range, float), numbers("--bands", bands), numbers("--crop", crop)
     announce_compiling()
-    with records(json, csv) as emit, progress_bar() as progress:
-        heat = analysis.heatmap(
-            sample,
-            image,
-            method,
-            region=numbers("--region", region),
-            tile=tile,
-            stride=stride,
-            level=level or 0,
-            reading=Reading(*picked, pixel_size),
-            any_rotation=any_rotation,
-            any_scale=any_scale,
-            progress=progress,
-        )
+    with records(json, csv) as emit:
+        with progress_bar() as progress:
+            heat = analysis.heatmap(
+                sample,
+                image,
+                method,
+                region=numbers("--region", region),
+                tile=tile,
+                stride=stride,
+                level=level or 0,
+                reading=Reading(*picked, pixel_size),
+                any_rotation=any_rotation,
+                any_scale=any_scale,
+                progress=progress,
+            )
         if json:
             grid = {"xs": heat.xs.tolist(), "ys": heat.ys.tolist(), "tile": heat.tile}
             similarity = heat.similarity.astype(float).round(4).tolist()

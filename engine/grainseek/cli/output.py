@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 lazy from numba.core import event
@@ -106,6 +107,7 @@ def progress_bar() -> Iterator[Progress]:
             bar.close()
 
 
+@cache
 def announce_compiling() -> None:
     """Say so when numba has to compile, which it does once for each install."""
 

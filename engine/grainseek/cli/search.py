@@ -77,6 +77,8 @@ def search(
                 continue
             if hits:
                 _show(query, hits, request.offset + 1, emit, titled=len(queries) > 1)
+                if _nothing_like_it(opened, request, hits):
+                    say(f"{query}: nothing like it here; even the best hit scores under 0.5.")
             else:
                 among = " among the images that pass the filters" * bool(
                     options["under"] or options["where"]
@@ -92,6 +94,12 @@ def search(
             )
     if failed:
         raise typer.Exit(1)
+
+
+def _nothing_like_it(index: Searchable, request: Request, hits: list[Hit]) -> bool:
+    """Only `color` and `gray` score by likelihood, and only the first page has the best hit."""
+    likelihoods = bool(index.method.same_surface)
+    return likelihoods and not request.offset and max(hit.score for hit in hits) < 0.5
 
 
 def _show(
