@@ -68,7 +68,7 @@ def write_geojson(folder: str, marks: Iterable[Mark], images: Iterable[str] = ()
 def collection(key: str, marks: Sequence[Mark]) -> dict[str, Any]:
     """One image's marks, in its coordinate system if it has one."""
     about = facts(key) if all(mark.file for mark in marks) else None
-    whole, transform = about and (0, 0, *about.size), about and about.transform
+    whole, transform = ((0, 0, *about.size), about.transform) if about else (None, None)
     head: dict[str, Any] = json.loads(_START + "}")
     if about and transform and about.crs:
         name = re.sub(r"^EPSG:", "urn:ogc:def:crs:EPSG::", about.crs)

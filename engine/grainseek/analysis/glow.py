@@ -22,8 +22,8 @@ STOPS = (
 
 def glow(field: Floats) -> Image.Image:
     """An RGBA image in which high values glow, and the rest dims what lies below."""
-    values, colors = zip(*STOPS, strict=True)
-    bands = [np.interp(np.linspace(0, 1, 256), values, band) for band in zip(*colors, strict=True)]
+    values, colors = [value for value, _ in STOPS], np.array([color for _, color in STOPS])
+    bands = [np.interp(np.linspace(0, 1, 256), values, band) for band in colors.T]
     palette = np.stack(bands, axis=1).astype(np.uint8)
     return Image.fromarray(palette[np.rint(field.clip(0, 1) * 255).astype(np.uint8)])
 

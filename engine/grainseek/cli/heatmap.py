@@ -21,6 +21,7 @@ lazy from grainseek.analysis import heatmap as analysis
 lazy from grainseek.analysis.geojson import Mark, check_folder, write_geojson
 lazy from grainseek.images import Reading
 lazy from grainseek.images.drawings import check_output, save
+lazy from grainseek.images.lengths import parse_length
 
 
 def heatmap(
@@ -68,6 +69,7 @@ def heatmap(
             "give -o OUT.png for a picture, or --json, --csv or --geojson for the rest"
         )
     picked = numbers("--range", range, float), numbers("--bands", bands), numbers("--crop", crop)
+    meters = None if pixel_size is None else parse_length("--pixel-size", pixel_size)
     announce_compiling()
     with records(json, csv) as emit:
         with progress_bar() as progress:
@@ -79,7 +81,7 @@ def heatmap(
                 tile=tile,
                 stride=stride,
                 level=level or 0,
-                reading=Reading(*picked, pixel_size),
+                reading=Reading(*picked, meters),
                 any_rotation=any_rotation,
                 any_scale=any_scale,
                 progress=progress,

@@ -119,7 +119,9 @@ def _show_outliers(found: Sequence[Outlier], emit: Emit, flat: bool) -> None:
 def _save_outliers(
     index: Index, found: Sequence[Outlier], sheet: str | None, geojson: str | None
 ) -> None:
-    files = index.files_among(hit.key for one in found for hit in (one, *one.nearest))
+    files = index.files_among(
+        [one.key for one in found] + [h.key for one in found for h in one.nearest]
+    )
     if sheet and found:
         cells = [
             [

@@ -34,7 +34,7 @@ class Bank:
         self._squares[: len(placed)] = (placed * placed).sum(axis=1)
         each = (self._nearest(placed[owners == one], one)[0] for one in np.unique(owners).tolist())
         gaps = np.concatenate([*each])
-        self._tolerances = np.sqrt(gaps + max(float(np.median(gaps)), 1e-6))
+        self._tolerances: Floats = np.sqrt(gaps + max(float(np.median(gaps)), 1e-6))
 
     def strangeness(self, points: Floats, without: int = -1) -> tuple[Floats, Ids]:
         """For each tile, and its nearest good tile, leaving out those of one image.

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +11,7 @@ lazy from scipy.special import stdtrit
 
 from grainseek.analysis.grid import Grid
 from grainseek.analysis.inspection.bank import Bank
-from grainseek.analysis.inspection.lenses import ByPixels, BySignatures
+from grainseek.analysis.inspection.lenses import Lens, lens_for
 from grainseek.analysis.inspection.parts import (
     Batch,
     Part,
@@ -22,7 +22,7 @@ from grainseek.analysis.inspection.parts import (
     warned,
 )
 from grainseek.analysis.inspection.traits import Tiling
-from grainseek.errors import GrainseekError, ImageError, UsageError
+from grainseek.errors import ImageError, UsageError
 from grainseek.images import Box, ImageInput, size
 from grainseek.query import checks
 from grainseek.runtime.arrays import Doubles, Floats, Ids
@@ -73,24 +73,16 @@ class Inspector:
     """
 
     def __init__(
-        self, good: Parts | Batch, *, progress: Progress = silent, skipped: Skipped = warned
+        self,
+        good: Parts | Batch,
+        *,
+        progress: Progress = silent,
+        skipped: Skipped = warned,
+        lens: Lens | None = None,
     ) -> None:
         batch = batch_of("good", good, skipped)
-        self.lens = (BySignatures if batch.method else ByPixels).suiting(batch)
-        self._learn(batch, progress, skipped)
+        self.lens = lens or lens_for(batch)
 
-    @classmethod
-    def for_batch(cls, new: Batch, good: Batch, progress: Progress, skipped: Skipped) -> Inspector:
-        """One that can take `new`, whose index may say how to read, or hold only signatures."""
-        if new.method and not good.method:
-            inspector = cls.__new__(cls)
-            inspector.lens = BySignatures.suiting(new)
-            inspector._learn(good, progress, skipped)
-            return inspector
-        good = replace(good, settings=good.settings or new.settings)
-        return cls(good, progress=progress, skipped=skipped)
-
-    def _learn(self, batch: Batch, progress: Progress, skipped: Skipped) -> None:
         def sample(part: Part) -> tuple[int, Part, list[Tiling]]:
             tilings = self.lens.tilings(part)
             digest = xxh3_64_intdigest(tilings[0].points.tobytes())
@@ -196,7 +188,7 @@ def each[T](
 
     for done, result in enumerate(in_order(attempt, parts), 1):
         progress(task, done, len(parts))
-        if isinstance(result, GrainseekError):
+        if isinstance(result, ImageError):
             skipped(result)
         else:
             yield result

@@ -98,3 +98,16 @@ class BySignatures:
         if (tiles := boxes[:, 2] > 0).any():
             signatures, boxes = signatures[tiles], boxes[tiles]
         return [Tiling(self.method.metric.embed(signatures, self.reference), boxes)]
+
+
+type Lens = ByPixels | BySignatures
+
+
+def lens_for(good: Batch, new: Batch | None = None) -> Lens:
+    """One that can see both. Where only the new images are indexed, that says how to read."""
+    for batch in (good, new):
+        if batch and batch.method:
+            return BySignatures.suiting(batch)
+    return ByPixels.suiting(
+        replace(good, settings=good.settings or (new.settings if new else None))
+    )

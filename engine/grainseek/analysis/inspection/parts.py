@@ -9,7 +9,7 @@ from warnings import warn
 from grainseek.analysis.given import opened
 from grainseek.build.paths import checked_path
 from grainseek.errors import GrainseekError, ImageError, MissingKeyError, UsageError
-from grainseek.images import ImageInput
+from grainseek.images import ImageInput, held
 from grainseek.images.drawings import is_drawing
 from grainseek.index import Index, PathLike, is_index
 from grainseek.metadata.conditions import Filter
@@ -48,8 +48,11 @@ class Batch:
     """That index's, if some of the parts have no pixels."""
 
 
-def part_of(image: ImageInput, otherwise: str) -> Part:
-    return Part(os.fsdecode(image) if isinstance(image, str | os.PathLike) else otherwise, image)
+def part_of(image: ImageInput | None, otherwise: str) -> Part:
+    if image is None:
+        raise UsageError("give an image to inspect, not None")
+    key = os.fsdecode(image) if isinstance(image, str | os.PathLike) else otherwise
+    return Part(key, held(image))
 
 
 def batch_of(name: str, given: Any, skipped: Skipped, passing: Filter = _ALL) -> Batch:
@@ -63,7 +66,8 @@ def batch_of(name: str, given: Any, skipped: Skipped, passing: Filter = _ALL) ->
         if os.path.isdir(path) and not is_index(path) and passing == _ALL:
             return _of_folder(path, skipped)
     elif not isinstance(given, Index):
-        if isinstance(given, bytes) or not isinstance(given, Iterable) or passing != _ALL:
+        one = isinstance(given, bytes) or hasattr(given, "shape") or hasattr(given, "read")
+        if one or not isinstance(given, Iterable) or passing != _ALL:
             wanted = "an index or a folder" + ", or a list of images" * (passing == _ALL)
             raise UsageError(f"{name} {given!r:.80}: give {wanted}")
         return Batch(name, [part_of(image, str(n)) for n, image in enumerate(given)])
@@ -82,8 +86,10 @@ def _of_folder(folder: str, skipped: Skipped) -> Batch:
 
 
 def _of_index(index: Index, skipped: Skipped, passing: Filter) -> Batch:
-    parts = []
-    for record in index.survey().images(passing):
+    parts, records = [], index.survey().images(passing)
+    if not records and passing != _ALL:
+        raise UsageError(f"{index.path}: no image passes the filters, so none would be inspected")
+    for record in records:
         if record.file is None:
             _, signatures, _, boxes = index.export([record.key])
             parts.append(Part(record.key, None, (signatures, boxes.astype("int64"))))

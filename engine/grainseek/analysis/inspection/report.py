@@ -13,6 +13,7 @@ from grainseek.analysis.inspection.inspector import (
     checked_rate,
     each,
 )
+from grainseek.analysis.inspection.lenses import lens_for
 from grainseek.analysis.inspection.parts import Part, Parts, Skipped, batch_of
 from grainseek.errors import UsageError
 from grainseek.metadata.conditions import Filter
@@ -69,9 +70,12 @@ def inspect(
 ) -> Inspection:
     rate = checked_rate(FALSE_ALARMS if false_alarms is None else false_alarms)
     batch = batch_of("new", new, skipped, passing)
-    if not isinstance(inspector := good, Inspector):
-        inspector = Inspector.for_batch(
-            batch, batch_of("against", good, skipped), progress, skipped
+    if isinstance(good, Inspector):
+        inspector = good
+    else:
+        known = batch_of("against", good, skipped)
+        inspector = Inspector(
+            known, progress=progress, skipped=skipped, lens=lens_for(known, batch)
         )
     if batch.method and not inspector.lens.takes_rows_of(batch):
         raise UsageError(

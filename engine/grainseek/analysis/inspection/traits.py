@@ -95,7 +95,8 @@ def _traits(windows: Floats, level: float) -> Floats:
 
 def _halved(pixels: Floats) -> Floats:
     even = pixels[: len(pixels) // 2 * 2, : pixels.shape[1] // 2 * 2].astype(np.float32)
-    return (even[::2, ::2] + even[::2, 1::2] + even[1::2, ::2] + even[1::2, 1::2]) / 4
+    pairs = even[::2] + even[1::2]
+    return (pairs[:, ::2] + pairs[:, 1::2]) * np.float32(0.25)
 
 
 def _starts(count: int, side: int) -> Ids:
