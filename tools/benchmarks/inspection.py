@@ -39,7 +39,7 @@ def false_alarms(every_good, known, splits):
     """The mean share of unseen good images that is flagged, over random choices of the known."""
     shares = []
     for seed in range(splits):
-        order = np.random.default_rng(seed).permutation(every_good)
+        order = np.random.default_rng(seed).permutation(every_good).tolist()
         inspector = grainseek.Inspector(order[:known])
         unseen = np.array([inspector.check(file).distance for file in order[known:]])
         shares.append([np.mean(unseen > inspector.threshold(rate)) for rate in RATES])

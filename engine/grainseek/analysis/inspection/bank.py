@@ -47,7 +47,8 @@ class Bank:
 
     def _placed(self, points: Floats) -> Floats:
         turned = (points - self._mean) @ self._axes
-        return np.column_stack([turned[:, :AXES], np.linalg.norm(turned[:, AXES:], axis=1)])
+        rest = turned[:, AXES:]
+        return np.column_stack([turned[:, :AXES], np.sqrt(np.vecdot(rest, rest))])
 
     def _nearest(self, placed: Floats, without: int) -> tuple[Floats, Ids]:
         squares = self._squares.copy()

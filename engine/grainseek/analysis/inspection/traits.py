@@ -59,38 +59,45 @@ def tilings(picture: Picture, octaves: int) -> list[Tiling]:
     left, top, width, height = picture.box
     for octave in range(octaves):
         pixels = _halved(pixels) if octave else pixels
-        cells, level = _cells(pixels)
+        planes = luma(pixels[None])
+        subbands = _SCATTERING(planes).values[0, 1:]
+        means, peaks = _tones(opponents(pixels[None], planes).values[0, :3])
+        level = _level(means[0])
         for side in SIDES:
-            ys, xs = (_starts(count, side // _CELL) for count in cells.shape[:2])
-            windows = _pool(cells, ys, xs, side // _CELL, _SUBBANDS + 3)
+            cells = side // _CELL
+            ys, xs = (_starts(count, cells) for count in subbands.shape[1:])
+            tones = _pool(means, ys, xs, cells, False), _pool(peaks, ys, xs, cells, True)
+            points = _traits(_pool(subbands, ys, xs, cells, False), np.concatenate(tones), level)
             x, w = _spans(xs, side, pixels.shape[1], width)
             y, h = _spans(ys, side, pixels.shape[0], height)
             boxes = np.stack(np.broadcast_arrays(left + x, top + y[:, None], w, h), axis=2)
-            found.append(Tiling(_traits(windows, level), boxes.reshape(-1, 4)))
+            found.append(Tiling(points, boxes.reshape(-1, 4)))
     return found
 
 
-def _cells(pixels: Floats) -> tuple[Floats, float]:
-    """(rows, columns, numbers): the subbands, then the mean, the greatest and the negated least of
-    luma and the chromas. Also the image's level, a trimmed mean of its luma."""
-    planes = luma(pixels[None])
-    subbands = _SCATTERING(planes).values[0, 1:]
-    colors = _extremes(opponents(pixels[None], planes).values[0, :3], _CELL // 2)
-    cells = np.empty((*subbands.shape[1:], _SUBBANDS + 9), np.float32)
-    cells[..., :_SUBBANDS], cells[..., _SUBBANDS:] = subbands.transpose(1, 2, 0), colors
-    lumas = np.sort(colors[..., 0], axis=None)
-    trim = len(lumas) // 10  # so that a defect does not move it
-    return cells, max(float(lumas[trim : len(lumas) - trim].mean()), 1.0)
+def _tones(colors: Floats) -> tuple[Floats, Floats]:
+    """For each cell, the means of luma and the chromas; then their greatest and negated least."""
+    side = _CELL // 2  # these planes have every second pixel
+    ys, xs = (np.arange(0, count, side) for count in colors.shape[1:])
+    peaks = [_pool(planes, ys, xs, side, True) for planes in (colors, -colors)]
+    return _pool(colors, ys, xs, side, False), np.concatenate(peaks)
 
 
-def _traits(windows: Floats, level: float) -> Floats:
-    """The numbers of `GROUPS`, from cells that are pooled over each tile."""
-    windows = windows.reshape(-1, windows.shape[2]) * np.float32(128 / level)
-    subbands, colors = np.abs(windows[:, :_SUBBANDS]) + _FAINT, windows[:, _SUBBANDS:]
-    pattern = subbands / np.exp(np.log(subbands).mean(axis=1, keepdims=True))
-    contrast = np.log(subbands[:, :_LAYER_1].reshape(-1, 4, 4).mean(axis=2))
-    exposure = np.full((len(windows), 1), np.log(level), np.float32)
-    return np.hstack([pattern, contrast, colors[:, [0, 3, 6, 1, 4, 7, 2, 5, 8]], exposure])
+def _level(lumas: Floats) -> float:
+    """A trimmed mean, so that a defect does not move it."""
+    ordered, trim = np.sort(lumas, axis=None), lumas.size // 10
+    return max(float(ordered[trim : lumas.size - trim].mean()), 1.0)
+
+
+def _traits(subbands: Floats, tones: Floats, level: float) -> Floats:
+    """A row a tile, with the numbers of `GROUPS`."""
+    gain = np.float32(128 / level)
+    subbands = np.abs(subbands.reshape(_SUBBANDS, -1)) * gain + _FAINT[:, None]
+    pattern = subbands * np.exp(-np.log(subbands).mean(axis=0))
+    contrast = np.log(subbands[:_LAYER_1].reshape(4, 4, -1).mean(axis=1))
+    by_band = tones.reshape(3, 3, -1).transpose(1, 0, 2).reshape(9, -1) * gain
+    exposure = np.full_like(contrast[:1], np.log(level))
+    return np.concatenate([pattern, contrast, by_band, exposure]).T
 
 
 def _halved(pixels: Floats) -> Floats:
@@ -113,41 +120,28 @@ def _spans(starts: Ids, side: int, length: int, original: int) -> tuple[Ids, int
 
 
 @kernel
-def _extremes(planes: Floats, side: int) -> Floats:
-    """(rows, columns, 3 x planes): each square's means, greatest values and negated least."""
-    count, height, width = planes.shape
-    out = np.empty((-(-height // side), -(-width // side), 3 * count), np.float32)
-    for plane in range(count):
-        for row in range(out.shape[0]):
-            for column in range(out.shape[1]):
-                total, high, low = np.float32(0), np.float32(-np.inf), np.float32(np.inf)
-                for y in range(row * side, (row + 1) * side):
-                    for x in range(column * side, (column + 1) * side):
-                        value = planes[plane, min(y, height - 1), min(x, width - 1)]
-                        total, high, low = total + value, max(high, value), min(low, value)
-                to = out[row, column]
-                to[plane], to[count + plane], to[2 * count + plane] = total / side**2, high, -low
-    return out
+def _pool(planes: Floats, ys: Ids, xs: Ids, side: int, greatest: bool) -> Floats:
+    """Each square's mean or greatest value. A square is cut off where the planes end.
 
-
-@kernel
-def _pool(cells: Floats, ys: Ids, xs: Ids, side: int, means: int) -> Floats:
-    """Over each square of cells, the mean of the first numbers and the greatest of the others.
-
-    A cell's numbers lie together, so that the innermost loop is long enough for vectors.
+    Whole rows are pooled first, since they lie together in memory and fill vectors.
     """
-    height, width, count = cells.shape
-    out = np.zeros((len(ys), len(xs), count), np.float32)
-    share = np.float32(1 / (min(side, height) * min(side, width)))
-    for row in range(len(ys)):
-        for column in range(len(xs)):
-            to = out[row, column]
-            to[means:] = -np.inf
-            for y in range(ys[row], min(ys[row] + side, height)):
-                for x in range(xs[column], min(xs[column] + side, width)):
-                    cell = cells[y, x]
-                    for i in range(means):
-                        to[i] += cell[i] * share
-                    for i in range(means, count):
-                        to[i] = max(to[i], cell[i])
+    count, height, width = planes.shape
+    out, line = np.empty((count, len(ys), len(xs)), np.float32), np.empty(width, np.float32)
+    for plane in range(count):
+        for row in range(len(ys)):
+            top, bottom = ys[row], min(ys[row] + side, height)
+            for x in range(width):
+                line[x] = planes[plane, top, x]
+            for y in range(top + 1, bottom):
+                values = planes[plane, y]
+                for x in range(width):
+                    line[x] = max(line[x], values[x]) if greatest else line[x] + values[x]
+            for column in range(len(xs)):
+                left, right = xs[column], min(xs[column] + side, width)
+                value = line[np.uint64(left)]
+                for x in range(left + 1, right):
+                    other = line[np.uint64(x)]
+                    value = max(value, other) if greatest else value + other
+                area = np.float32(1 if greatest else (bottom - top) * (right - left))
+                out[plane, row, column] = value / area
     return out
