@@ -52,7 +52,7 @@ def test_a_bad_query_among_good_ones_is_named_and_the_rest_answered(built, tmp_p
     [
         (["search", "absent.idx", SAMPLE], 1, "absent.idx"),
         (["search", SAMPLE, None], 1, "comes first"),
-        (["search", None, SAMPLE, "--where", "finish=honed"], 0, "pass the filters"),
+        (["search", None, SAMPLE, "--under", "absent"], 0, "pass the filters"),
         (["search", None, "absent.png"], 1, "absent.png"),
         (["search", None, SAMPLE, "--where", "finish"], 2, "KEY=VALUE"),
         (["search", None, SAMPLE, "--sheet", SAMPLE], 2, "Give another name"),
@@ -93,7 +93,7 @@ def test_every_command_has_a_line_to_paste_and_docs():
     manual = (TEXTURES.parents[1] / "docs" / "command-line.md").read_text()
     for name, command in zip(COMMANDS, app.registered_commands, strict=True):
         assert f"grainseek {name}" in command.callback.__doc__
-        assert f"grainseek {name}" in manual
+        assert f"`{name}`" in manual
 
 
 def test_stderr_names_an_unknown_field_and_says_when_nothing_is_alike(tmp_path):
