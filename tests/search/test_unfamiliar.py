@@ -115,9 +115,9 @@ def test_codes_are_read_as_faiss_reads_them(index, queries):
     (cell,), _ = shortlist.filed(point)
     squares, ids = shortlist.index.search(point, int(shortlist.cells.sizes[cell]))
     asked = Asked(point, 0 * one, one, one.repeat(point.shape[1]))
-    keys, hoped = np.empty(ids.size + 1, np.int64), np.zeros((1, cell + 1), np.float32)
+    keys, hoped = np.empty(ids.size, np.int64), np.zeros((1, cell + 1), np.float32)
     measure(shortlist.cells, cell, asked, hoped, np.float32(1), np.empty(0, np.bool_), keys)
-    ours = {id_of.py_func(key): distance_of.py_func(key) for key in keys[:-1]}
+    ours = {id_of.py_func(key): distance_of.py_func(key) for key in keys}
     assert ours == pytest.approx(dict(zip(ids[0], squares[0], strict=True)), rel=1e-4)
 
 

@@ -17,9 +17,11 @@ import numpy as np
 import grainseek
 from grainseek import Index
 from grainseek.analysis.corpus import extract, synthesize
-from grainseek.analysis.probe import recall
 from grainseek.images import SUFFIXES, read
+from grainseek.query.view import Query
 from grainseek.runtime.threads import batched
+from grainseek.search.heaps import vacant
+from grainseek.search.scan import in_order, offer, posed
 
 # By set: its share of the rows, and the step at which its photos are taken.
 MIXES = {
@@ -71,15 +73,27 @@ def timed(work):
     return work(), 1e3 * (time.thread_time() - start)
 
 
+def true_distances(index, queries, **weights):
+    """Each query's least ten, by a scan that serves all of them from each stretch of rows."""
+    table = index.method.weighted(**weights).metric.distance_table
+    heaps = [(posed(Query(row[None])), vacant(10)) for row in queries]
+    with index.store.generation.snapshot() as snapshot:
+        for ids in batched(snapshot.live(), 2048):
+            rows = snapshot.addresses(ids)
+            for query, heap in heaps:
+                offer(table, *query, rows, ids, heap)
+    return np.array([in_order(heap)[1] for _, heap in heaps])
+
+
 def report(index, what, queries, flat, **weights):
-    exact = index.search_signatures(queries, exact=True, **weights)
+    truth = true_distances(index, queries := index.method.checked(queries), **weights)
     for _ in range(2):
         runs = [timed(partial(index.search_signatures, one, **weights)) for one in queries]
-    found, times = [hits for (hits,), _ in runs], [ms for _, ms in runs]
-    first = recall([hits[:1] for hits in found], [hits[:1] for hits in exact])
-    p50, p99 = np.percentile(times, [50, 99])
+    found = np.array([[hit.distance for hit in hits] for (hits,), _ in runs], np.float32)
+    recall, first = np.mean(found <= truth[:, -1:]), np.mean(found[:, 0] <= truth[:, 0])
+    p50, p99 = np.percentile([ms for _, ms in runs], [50, 99])
     what += "".join(f", {trait} {weight}" for trait, weight in weights.items())
-    print(f"| {what} | {recall(found, exact):.4f} | {first:.3f} ", end="")
+    print(f"| {what} | {recall:.4f} | {first:.3f} ", end="")
     print(f"| {p50:.2f} | {p99:.2f} | {flat / p50:.0f} |", flush=True)
 
 

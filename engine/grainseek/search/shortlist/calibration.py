@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from itertools import islice
 
 import numpy as np
 
@@ -17,7 +16,7 @@ from grainseek.runtime.threads import in_order
 from grainseek.search.shortlist.cells import Cells, centers_of
 from grainseek.search.shortlist.lookup import K, Lookup
 from grainseek.search.shortlist.model import Mark, Shortlist
-from grainseek.search.shortlist.probing import RANKED, Effort
+from grainseek.search.shortlist.probing import Effort
 from grainseek_store.snapshot import Snapshot
 
 # A small index gets fewer, or calibrating it would take as long as building it.
@@ -87,13 +86,15 @@ def calibrate(
         return float(np.median([search(own, effort)[1] for own in kinds[0]])), effort, 1 - worst
 
     # More daring can make up for a shorter list. Lengthen it for as long as that saves work.
-    found, length = [], _SHORTEST
-    while RANKED * length < min(found, default=[math.inf])[0] and length < utmost.length:
+    found, length = None, _SHORTEST
+    while length < utmost.length:
         least = _LEAST_DARING - math.log2(length / _SHORTEST) / 3
-        efforts = (Effort(least + step / 4, length, utmost.reach) for step in range(5))
-        found += islice(filter(None, map(judged, efforts)), 1)
-        length = length * 3 // 2
-    work, effort, recall = min(found or filter(None, [judged(utmost)]))  # that one misses none
+        efforts = (Effort(least + step / 4, length, utmost.reach) for step in range(4))
+        longer = next(filter(None, map(judged, efforts)), None)
+        if found and (longer is None or longer > found):
+            break
+        found, length = longer, length * 3 // 2
+    work, effort, recall = found or judged(utmost) or (math.inf, utmost, 1.0)
     mark = Mark.of(snapshot)
     return replace(shortlist, calibrated=mark, effort=effort, recall=round(recall, 4), work=work)
 

@@ -14,21 +14,24 @@ lazy import faiss
 from grainseek.runtime.arrays import Addresses, Floats, Ids
 from grainseek.runtime.simd import (
     Vector,
+    ahead,
     full,
     greatest,
     intrinsic,
     least,
     load,
     pointer,
+    pointers,
+    prefetch,
     sqrt,
     store,
-    total,
 )
 from grainseek.search.heaps import key_of
 from grainseek_jit import inline, kernel
 from grainseek_store.rows import words_at
 
 PANEL = 32  # cells side by side, a lane each
+_AHEAD = 48  # rows whose codes are on their way from memory
 _NEARBY = 8  # a cell within 1/8 of the bar of being a pose's nearest is probed, whatever its shape
 _SPARE = 1.2  # a pose joins in a cell up to this far past the bar, which may yet widen
 
@@ -119,25 +122,49 @@ def hopes(cells: Cells, asked: Asked, daring: float) -> Floats:
 
 
 @intrinsic
-def _bytes_at(_: Any, address: Any) -> Any:
+def _bytes_at(_: Any, start: Any, offset: Any) -> Any:
     """Sixteen bytes, as floats."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        place = builder.inttoptr(args[0], ir.VectorType(ir.IntType(8), 16).as_pointer())
+        address = builder.add(builder.ptrtoint(args[0], args[1].type), args[1])
+        place = builder.inttoptr(address, ir.VectorType(ir.IntType(8), 16).as_pointer())
         return builder.uitofp(builder.load(place, align=1), context.get_value_type(Vector(16)))
 
-    return Vector(16)(types.int64), generate
+    return Vector(16)(start, types.intp), generate
+
+
+@intrinsic
+def _totals(_: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
+    """The sums of the lanes of four vectors. Together they take a third of the steps."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        def halved(one: Any, two: Any, run: int, lanes: int) -> Any:
+            """Add the second half of each run of lanes to the first."""
+            low = [i for i in range(2 * lanes) if i % run < run // 2]
+            kind = ir.VectorType(ir.IntType(32), lanes)
+            orders = kind(low), kind([i + run // 2 for i in low])
+            return builder.fadd(*(builder.shuffle_vector(one, two, order) for order in orders))
+
+        sums = halved(halved(*args[:2], 16, 16), halved(*args[2:], 16, 16), 8, 16)
+        sums = halved(sums, sums, 4, 8)
+        return halved(sums, sums, 2, 4)
+
+    return Vector(4)(a, b, c, d), generate
 
 
 @inline
-def _squares(first: Any, second: Any, size: int, scale: Any, shift: Any) -> Any:
-    """For the codes at two addresses, the sums of (code * scale - shift)**2."""
-    one = two = full(0.0, 16)
+def _squares(rows: Any, size: int, scale: Any, shift: Any) -> Any:
+    """For the codes at four addresses, the sums of (code * scale - shift)**2."""
+    one = two = three = four = full(0.0, 16)
+    for row in range(_AHEAD, _AHEAD + 4):
+        prefetch(rows[row], 0)
+        prefetch(rows[row], size // 4 - 1)
     for i in range(0, size, 16):
         times, less = load(scale, i, 16), load(shift, i, 16)
-        a, b = _bytes_at(first + i) * times - less, _bytes_at(second + i) * times - less
-        one, two = one + a * a, two + b * b
-    return total(one), total(two)
+        a, b = _bytes_at(rows[0], i) * times - less, _bytes_at(rows[1], i) * times - less
+        c, d = _bytes_at(rows[2], i) * times - less, _bytes_at(rows[3], i) * times - less
+        one, two, three, four = one + a * a, two + b * b, three + c * c, four + d * d
+    return _totals(one, two, three, four)
 
 
 @kernel
@@ -146,31 +173,40 @@ def measure(
 ) -> tuple[int, int]:
     """Write a key for each allowed row of a cell, by the poses that have hope in it.
 
-    `keys` has room for one more than the cell holds. Returns how many rows, and poses, were taken.
+    `keys` has room for all that the cell holds. Returns how many rows, and poses, were taken.
     """
-    size, ids, count, poses = len(asked.weights), words_at(cells.ids[cell]), 0, 0
-    for j in range(cells.sizes[cell]):
-        keys[count] = j
-        count += len(mask) == 0 or mask[ids[2 * j]]  # an id's lower half
+    size, ids, held = len(asked.weights), words_at(cells.ids[cell]), cells.sizes[cell]
+    rows, codes, count, poses = np.empty(held + _AHEAD + 4, np.int64), cells.codes[cell], held, 0
+    for j in range(held):
+        rows[j], keys[j] = codes + j * size, ids[2 * j]  # an id's lower half
+    if len(mask):
+        count = 0
+        for j in range(held):
+            rows[count], keys[count] = rows[j], keys[j]
+            count += mask[keys[j]]
     if not count:
         return 0, 0
-    keys[count] = keys[0]  # rows are taken in pairs
-    memory, step = np.empty(2 * size + count + 1, np.float32), 2 * cells.limit / 255
-    scale, shift, found = memory[:size], memory[size : 2 * size], memory[2 * size :]
-    for j in range(count + 1):
+    for j in range(_AHEAD + 4):  # rows are taken in fours
+        rows[count + j] = codes
+        prefetch(pointer(rows[j]), 0)
+    memory, step = np.empty(2 * size + count + 20, np.float32), 2 * cells.limit / 255
+    scale = pointer((memory.ctypes.data + 63) // 64 * 64)  # or every load would span two lines
+    shift, found = ahead(scale, size), ahead(scale, 2 * size)
+    for j in range(count + 4):
         found[j] = np.inf
+    center = ahead(pointer(cells.centers), cell // PANEL * size * PANEL + cell % PANEL)
     for p in range(len(hoped)):
         if hoped[p, cell] > _SPARE * bar:
             continue
         for i in range(size):
-            offset = asked.points[p, i] - cells.centers[cell // PANEL, i, cell % PANEL]
             root = np.sqrt(asked.weights[i] * asked.penalties[p])
-            scale[i], shift[i] = root * step, root * (offset + cells.limit - step / 2)
-        codes, beyond, poses = cells.codes[cell], asked.beyond[p] * asked.penalties[p], poses + 1
-        for j in range(0, count, 2):
-            first, second = codes + keys[j] * size, codes + keys[j + 1] * size
-            one, two = _squares(first, second, size, pointer(scale), pointer(shift))
-            found[j], found[j + 1] = min(found[j], one + beyond), min(found[j + 1], two + beyond)
+            offset = asked.points[p, i] - center[i * PANEL] + np.float32(cells.limit - step / 2)
+            scale[i], shift[i] = root * np.float32(step), root * offset
+        beyond, poses = asked.beyond[p] * asked.penalties[p], poses + 1
+        for j in range(0, count, 4):
+            squares = _squares(pointers(rows.ctypes.data + 8 * j), size, scale, shift)
+            store(found, j, least(squares + beyond, load(found, j, 4)))
     for j in range(count):
-        keys[j] = key_of(found[j], ids[2 * keys[j]])
+        keys[j] = key_of(found[j], keys[j])
+    memory[0] = rows[0] = 0  # as in `hopes`
     return count, poses
