@@ -171,6 +171,8 @@ def test_where(stored, where, keys):
         *("price=5 and new=true", "price=5 OR price=6", "price=5,new=true", "price=5&&new=true"),
         *(
             "price=5;new=true",
+            "price=5 new=true",
+            "price=5-20",
             "price=9..2",
             "price=2..x",
             "price=2...9",

@@ -79,8 +79,10 @@ def _wanted(field: object, wanted: object) -> Iterator[Condition]:
             "either of two values, write {'finish': ['honed', 'split']}"
         )
     field = composed(field)
-    if isinstance(wanted, Mapping) and (not wanted or any(map(_is_operator, wanted))):
-        for operator, value in wanted.items() or [("", None)]:
+    if isinstance(wanted, Mapping) and not wanted:
+        raise UsageError(f"where {field}: {{}} asks nothing. Write, say, {{'$gte': 20}}")
+    if isinstance(wanted, Mapping) and any(map(_is_operator, wanted)):
+        for operator, value in wanted.items():
             yield _operation(field, operator, value)
     elif isinstance(wanted, range | slice) or _could_be_ends(wanted):
         raise UsageError(

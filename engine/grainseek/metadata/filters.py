@@ -24,6 +24,7 @@ from grainseek_store.snapshot import Snapshot
 from grainseek_store.state import expand
 
 _REMEMBERED = 8  # filters a commit
+_DASHED = re.compile(r"(\d[\d.]*) ?(?:-|to) ?(\d[\d.]*)")
 _OPERATION = re.compile(r"(?:[<>]=?|!=)\s*[-+]?\d.*|[-\d.]*\d\.\.[-\d.]*|\.\.[-\d.]+")
 
 
@@ -157,9 +158,12 @@ def _refuse_misfit(column: Column, test: Condition, spelled: Mask) -> None:
                 f"where {test.field}: it holds {held}, such as {other!r}. Write bounds like {form}"
             )
     if not test.ranges and not spelled.any():
-        for text in filter(_OPERATION.fullmatch, test.texts):
-            if example(NUMERIC | DATES) is not None:
-                written = test.field + "=" * (text[0] not in "<>!") + text
+        for text in test.texts:
+            meant = text
+            if ends := _DASHED.fullmatch(text):  # elsewhere than among numbers, it may be a code
+                meant = "" if example({Kind.TEXT}) else f"{ends[1]}..{ends[2]}"
+            if _OPERATION.fullmatch(meant) and example(NUMERIC | DATES) is not None:
+                written = test.field + "=" * (text[0] not in "<>!") + meant
                 raise UsageError(
                     f"where {test.field}: {text!r} is taken as text. Write {written!r}"
                 )

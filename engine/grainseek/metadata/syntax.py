@@ -19,7 +19,9 @@ _CONDITION = re.compile(
 )
 _PRESENCE = re.compile(r"([^=<>]*[^=<>\s])\s+is\s+(not\s+)?(missing|null)", re.I)
 _ITEM = re.compile(rf"(?: ^ | , ) ( \s* (?:{_QUOTED}) \s* (?= , | $) | [^,]* )", re.X)
-_JOINED = re.compile(r"(?:\s(?:and|or)\s|[&;,|])[^=<>&;,|]*[=<>]|\s(?:and|or)\s.*\sis\s", re.I)
+_JOINED = re.compile(
+    r"(?:\s(?:and|or)\s|[&;,|])[^=<>&;,|]*[=<>]|\s(?:and|or)\s.*\sis\s|\S\s+\w+[!<>]?[=<>]\S", re.I
+)
 _LIST = re.compile(r"[\[({]\s*(['\"].*['\"]|[-\d.]+,[-\d., ]+)\s*[\])}]", re.S)
 
 

@@ -5,7 +5,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import batched
+from itertools import batched, product
 
 from grainseek.build.paths import key_of
 from grainseek.build.report import Report
@@ -115,12 +115,13 @@ def _lines(sheet: Sheet, layout: Layout, doubts: list[str]) -> Iterator[tuple[st
     for i, title in enumerate(header.cells):
         if title and title in header.cells[:i]:
             raise sheet.error(header.line, f"two columns are titled {title!r}; rename one")
-    for row in rows:
-        # Untitled columns before the files are row numbers, as pandas and R write them.
-        for i, cell in enumerate(row.cells[files + 1 :], files + 1):
-            if cell and not header.at(i):
-                cause = f"{cell!r} is in a column with no title; add one, or quote the cell before"
-                raise sheet.error(row.line, cause)
+    # Untitled columns before the files are row numbers, as pandas and R write them.
+    width = max((len(row.cells) for row in rows), default=0)
+    untitled = [i for i in range(files + 1, width) if not header.at(i)]
+    for row, i in product(rows, untitled):
+        if cell := row.at(i):
+            cause = f"{cell!r} is in a column with no title; add one, or quote the cell before"
+            raise sheet.error(row.line, cause)
     titled = {title: i for i, title in enumerate(header.cells) if title and i != files}
     if not titled:
         raise sheet.error(header.line, "there is no titled column beside the files")

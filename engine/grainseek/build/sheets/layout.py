@@ -64,6 +64,10 @@ class Layout:
         return numbers[:1] in ([0], [1]) and all(a + 1 == b for a, b in pairwise(numbers))
 
     @property
+    def is_possible(self) -> bool:
+        return bool(self.indexed) or self.has_extensions
+
+    @property
     def titled_files(self) -> bool:
         return bool(_FILE_TITLE.fullmatch(self.title))
 
@@ -121,10 +125,10 @@ def _candidates(sheet: Sheet, table: Table, names: Names) -> list[Layout]:
     if sheet.column:
         return _chosen(sheet.column, table, width, names)
     every = [Layout(table, i, _header(table, i, names), names) for i in range(width)]
-    every = [one for one in every if not (one.counts_rows and _COUNTER_TITLE.fullmatch(one.title))]
-    possible = [one for one in every if one.indexed or one.has_extensions]
-    if titled := [one for one in possible if one.titled_files]:
+    every = [one for one in every if not (_COUNTER_TITLE.fullmatch(one.title) and one.counts_rows)]
+    if titled := [one for one in every if one.titled_files and one.is_possible]:
         return titled
+    possible = [one for one in every if one.is_possible]
     # A column titled `file` has a claim even while none of its files is indexed.
     pool = [one for one in every if one.titled_files and re.search(_FILE, one.title, re.I)]
     if spelled := [one for one in possible if one.has_extensions]:

@@ -29,11 +29,13 @@ _DIGITS = {
     )
     for style, (mark, group) in _MARKS.items()
 }
+# Most numbers: they need no rewriting, and a point in them cannot mark thousands.
+_PLAIN = re.compile(r"(0|[1-9]\d*)(?P<part>\.(\d\d?|\d{4,}))?", re.ASCII)
 _WIDE = re.compile("[\uff10-\uff19]")  # digits as East Asian keyboards type them
 _WORDED = re.compile(r"\D+ \d[\d.,]*|\d[\d.,]* \D+")
 _SERIES = re.compile(r"\d+(, ?\d+){2,}")
 _MOMENT = re.compile(
-    r"(?P<day>\w{1,9}[-/. ]+\w{1,9}[-/., ]+\d{1,4})"
+    r"(?=\d|\w+\W+\d)(?P<day>\w{1,9}[-/. ]+\w{1,9}[-/., ]+\d{1,4})"
     r"(,? (?P<time>\d\d?:[\d:]{2,5})( ?(?P<half>[AP]M))?)?",
     re.I,
 )
@@ -124,6 +126,8 @@ def _is_color(cell: str) -> bool:
 def _number(cell: str) -> Readings:
     if isinstance(cell, Cell):  # a workbook's own number
         return {"point": cell.meaning, "comma": cell.meaning}
+    if plain := _PLAIN.fullmatch(cell):
+        return {"point": cell} if plain["part"] else {"point": cell, "comma": cell}
     if not (
         amount := _AMOUNT.fullmatch(
             unicodedata.normalize("NFKC", cell) if _WIDE.search(cell) else cell

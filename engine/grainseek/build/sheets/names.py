@@ -58,9 +58,11 @@ def _endings(keys: Iterable[str], parts: int) -> dict[str, list[str]]:
     """Keys by the last parts of their paths, with and without the extension."""
     found = defaultdict(list)
     for key in keys:
-        ending = _folded("/".join(key.split("/")[-parts:]))
-        for spelling in {ending, os.path.splitext(ending)[0]}:
-            found[spelling].append(key)
+        ending = _folded("/".join(key.rsplit("/", parts)[-parts:]))
+        found[ending].append(key)
+        stem, _, extension = ending.rpartition(".")
+        if stem and "/" not in extension:
+            found[stem].append(key)
     return found
 
 

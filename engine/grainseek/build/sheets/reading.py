@@ -123,8 +123,10 @@ def _as_typed(value: object) -> str:
     """A cell as someone would type it in a filter: composed accents, and ordinary spaces."""
     match value:
         case str():
-            text = composed(value).replace("\xa0", " ").replace("\u202f", " ")
-            return _AS_TEXT.sub(r"\1", text.rstrip("\0").strip())
+            if not value.isascii():
+                value = composed(value).replace("\xa0", " ").replace("\u202f", " ")
+            text = value.rstrip("\0").strip()
+            return _AS_TEXT.sub(r"\1", text) if "=" in text else text
         case bool():
             return str(value).upper()
         case float():
