@@ -158,6 +158,9 @@ def test_deep_data_is_a_copy_of_its_stretched_export_and_not_of_other_values(fol
         counts = (gray + rng.uniform(0, 1, gray.size)) * gain + base
         tifffile.imwrite(folder / f"{name}.tif", counts.astype(np.uint16))
         gray.save(folder / f"{name}.jpg", quality=90)  # for the gravel, a brighter exposure
+    pale = np.asarray(gray.rotate(90)) / 5 + 150 + rng.uniform(0, 1, gray.size)
+    tifffile.imwrite(folder / "pale.tif", (pale * 257).astype(np.uint16))
+    Image.fromarray((pale * 0.8).astype(np.uint8)).save(folder / "shaded.jpg", quality=90)
     heights = Image.open(SAMPLE).convert("F")
     tifffile.imwrite(folder / "hill.tif", np.asarray(heights) * 2.1 + 300)
     tifffile.imwrite(folder / "mountain.tif", np.asarray(heights.reduce(2)) * 4.3 + 900)

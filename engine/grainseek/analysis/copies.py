@@ -13,6 +13,7 @@ from grainseek.images import MAX_PIXELS, Appearance, Facts, appearance, digest, 
 _BAND_PIXELS = 4_000_000  # that are compared at a time
 _USUAL_STEP = 14.0  # of a lossy codec that does not tell its own: that of a JPEG at quality 45
 _WIDE = 1.1  # times the gamut of sRGB
+_STRETCH = 3  # times the contrast; 14-bit data gains 4
 _RGB = (1, 2, 3)  # bands, which come with no profile applied
 _WHITE, _BLACK = 255, 0
 
@@ -41,10 +42,15 @@ def is_copy(a: str, b: str) -> bool:
             return True
         # Colors beyond sRGB were clipped, and may differ.
         return _same(appearance(a, size, bands=_RGB), appearance(b, size, bands=_RGB), one, other)
-    if all(deep) or not any(map(may_be_stretched, seen)):
+    if not (_is_stretched(*seen) or _is_stretched(*seen[::-1])) or all(deep):
         return False
     ours, theirs = (appearance(path, size, guess_white=True) for path in (a, b))
     return _same(ours, theirs, one, other)
+
+
+def _is_stretched(deep: Appearance, export: Appearance) -> bool:
+    """A smaller change of contrast is more likely another exposure, or another shade."""
+    return may_be_stretched(deep) and export.pixels.std() > _STRETCH * deep.pixels.std()
 
 
 def _same(a: Appearance, b: Appearance, one: Facts, other: Facts) -> bool:

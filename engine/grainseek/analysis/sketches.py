@@ -16,7 +16,8 @@ _FREQUENCIES = 5
 _REACH = 0.9  # between layouts; unrelated ones lie 1.4 apart
 _SHADE, _TINT, _LIGHT = 1.5, 6, 6  # levels of 255
 _EVEN = np.full((4 * SIDE) ** 2, (4 * SIDE) ** -2, np.float32)
-_FOURTEEN_BITS = 64  # levels of 255
+_SHRINK = scaled(np.eye(4 * SIDE, dtype=np.float32), 4 * SIDE, SIDE)  # as a matrix
+_FOURTEEN_BITS = 72  # levels of 255, with room for what resampling overshoots
 _CORRELATION = 0.75
 
 
@@ -30,7 +31,7 @@ def sketch(path: str) -> tuple[Sketches, Sketches, bool]:
     if may_be_stretched(seen):  # rounding has left it few levels
         finer = appearance(path, (4 * SIDE, 4 * SIDE), guess_white=True)
         pixels, known = brought_to(finer.on(255).astype(np.float32), pixels), False
-    gray, tone = scaled(pixels @ LUMA, SIDE, SIDE), _EVEN @ pixels.reshape(-1, 3)
+    gray, tone = _SHRINK @ (pixels @ LUMA) @ _SHRINK.T, _EVEN @ pixels.reshape(-1, 3)
     tone += 0 if known else np.nan
     return (gray - gray.mean()).astype(np.float16), tone.astype(np.float16), seen.complete
 
