@@ -46,7 +46,7 @@ export function newCard(item) {
 export function describe(card, item) {
   const { rank, score = 0, distance = 0, box } = item;
   const fields = Object.entries(item.meta).map(([name, value]) => `${name}: ${valueText(value)}`);
-  const details = [box && `at ${box[0]}, ${box[1]}`, poseOf(item), ...fields];
+  const details = [box && `at ${box[0]}, ${box[1]}`, ...fields, poseOf(item)];
   Object.assign($(".name", card), { textContent: titleOf(item), title: item.key });
   $(".details", card).textContent = details.filter(Boolean).join(" · ");
   $(".rank", card).textContent = String(rank ?? "");

@@ -17,6 +17,7 @@ import { uploaded } from "./uploads.js";
 /** @typedef {[HTMLElement, Box]} Outline */
 
 const CONTEXT = 1.5; // times its size that is shown on each side of a hit's tile
+const NUMBERED = 10; // hits whose boxes show their rank even if they are no match
 const SETTLING = 250; // milliseconds after a move, when the address takes it up
 
 /** @type {HTMLDialogElement} */
@@ -86,8 +87,8 @@ function listOutlines() {
   };
   const hits = state.results?.items.filter(({ key }) => key === state.view) ?? [];
   for (const hit of hits) {
-    if (isWeak(hit)) add(hit.box, "weak", "");
-    else add(hit.box, "other", String(hit.rank));
+    const numbered = !isWeak(hit) || Number(hit.rank) <= NUMBERED;
+    add(hit.box, isWeak(hit) ? "other weak" : "other", numbered ? String(hit.rank) : "");
   }
   const opened = hits.find(({ box }) => String(box) === String(state.box));
   add(state.box, "current", String(opened?.rank ?? ""));
