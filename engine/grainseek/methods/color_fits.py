@@ -14,7 +14,7 @@ from grainseek.families.special import log
 from grainseek.methods.base import Pixels
 from grainseek.methods.luma import luma, pixel_map
 from grainseek.runtime.arrays import Doubles, Floats
-from grainseek.runtime.simd import ahead, full, load_some, pointer, sqrt, store, total
+from grainseek.runtime.simd import ahead, full, load_some, pointer, sqrt, store, store_some, total
 from grainseek.transforms.jets import SCALES, jets, opponents
 from grainseek.transforms.maps import Maps
 from grainseek.transforms.scattering import ORIENTATIONS, Scattering, scatter
@@ -102,7 +102,6 @@ def _layer_2_paths() -> tuple[NDArray[np.int64], NDArray[np.int64]]:
 
 
 _SQUARE, _OBLIQUE = _layer_2_paths()
-_LAYER_1 = slice(1, 1 + LAYER_1_BANDS)  # the bands after the empty path
 
 
 def transform(pixels: Pixels, colored: bool) -> list[Maps]:
@@ -117,8 +116,10 @@ def measure(samples: Sequence[Floats], white_known: bool) -> Doubles:
     mean, variance = normal.moments(pixels, pixels.shape[2])
     deviation = np.sqrt(np.maximum(variance[:, 0], 0) + (0.004 * (mean + 0.5)) ** 2)
     units = (1 / deviation[:, 0]).astype(np.float32)
-    unit, faint = units[:, None, None], np.float32(_FAINT_WAVELET)
-    logs = np.log(fine[:, _LAYER_1] * unit + faint)
+    first, logs = (
+        _layer_1(coarse, units, LAYER_1_BANDS, False),
+        _layer_1(fine, units, FINE_BANDS, True),
+    )
     shapes, alignment = _shapes(derivatives, mean[:, 0].astype(np.float32), units)
     parts: list[Floats | Doubles] = [
         mean,
@@ -126,7 +127,7 @@ def measure(samples: Sequence[Floats], white_known: bool) -> Doubles:
         np.full(mean.shape, float(white_known)),
         weibull.fit(_ratios(coarse, units, _SQUARE)),
         weibull.fit(_ratios(coarse, units, _OBLIQUE)),
-        weibull.fit(coarse[:, _LAYER_1] * unit + faint),
+        weibull.fit(first),
         normal.moments(logs, logs.shape[2])[1],
         *normal.moments(shapes, derivatives.shape[2]),
         alignment,
@@ -188,22 +189,40 @@ def colorfulness(fitted: Floats) -> Floats:
 
 
 @kernel
+def _layer_1(samples: Floats, units: Floats, bands: int, logs: bool) -> Floats:
+    """The bands after the empty path's, in units of the image's deviation; or their logs."""
+    size = bands * samples.shape[2]
+    out = np.empty((len(samples), bands, samples.shape[2]), np.float32)
+    for n in range(len(samples)):
+        source, to = pointer(samples[n, 1]), pointer(out[n])
+        for i in range(0, size, 16):
+            x = load_some(source, i, size - i, full(0.0, 16)) * units[n] + _FAINT_WAVELET
+            store_some(to, i, size - i, log(x) if logs else x)
+    return out
+
+
+@kernel
 def _ratios(samples: Floats, units: Floats, paths: NDArray[np.int64]) -> Floats:
     """Layer 2, normalized as `nwst` does, with each group of paths pooled into one band."""
     images, _, count = samples.shape
     groups, members, _ = paths.shape
     out = np.empty((images, groups, members, count), np.float32)
+    to, zero = pointer(out), full(0.0, 16)
     for n in range(images):
         faint = np.float32(_FAINT_WAVELET) / units[n]
         for g in range(groups):
             for m in range(members):
-                band, over, to = (
-                    samples[n, paths[g, m, 0]],
-                    samples[n, paths[g, m, 1]],
-                    out[n, g, m],
+                band, over = (
+                    pointer(samples[n, paths[g, m, 0]]),
+                    pointer(samples[n, paths[g, m, 1]]),
                 )
-                for i in range(count):
-                    to[i] = (band[i] + faint) / (over[i] + faint)
+                for i in range(0, count, 16):
+                    above, below = (
+                        load_some(band, i, count - i, zero),
+                        load_some(over, i, count - i, zero),
+                    )
+                    store_some(to, i, count - i, (above + faint) / (below + faint))
+                to = ahead(to, count)
     return out.reshape(images, groups, members * count)
 
 
