@@ -17,8 +17,8 @@ ANGLES = tuple(22.5 * step for step in range(8))
 ANY_ZOOMS = tuple(2 ** (step / 2) for step in (0, -1, 1, -2, 2, -3, 3, -4, 4))
 
 _ALIKE = 1.08  # zooms closer than this give much the same signature
-_CLOSE_UP, _CLOSE_UP_SIDE = 2**-1.5, 64  # one more zoom, if it leaves that many pixels a side
-_BESIDE_A_PIECE = (1.0, 0.6)  # the whole is then unlikely to match, so it gets less of the time
+# The zooms of a sample that fills the working size. Beside a piece, the whole is unlikely to match.
+_OF_A_PHOTO, _BESIDE_A_PIECE = (1.0, 0.65, 0.42), (1.0, 0.6)
 _LARGEST_PIECE = 1.8  # zoom
 _MOST_PIXELS = 1024 * 1024  # that are compared with tiles; a transform takes 70 bytes for each
 
@@ -45,16 +45,14 @@ type Shot = tuple[Pose, Picture]
 def whole_shots(
     method: Method, reader: Reader, region: Sequence[int] | None, any_scale: bool, lenient: bool
 ) -> Iterator[Shot]:
-    """At the working size. A `lenient` query adds a close-up, and its dominant surface."""
+    """At the working size. A `lenient` query adds its dominant surface."""
     frame = reader.read(area=method.area, region=region)
     picture = method.isolate(frame) if lenient else surface(frame)
     piece, zooms, sharper = dominant(frame) if lenient else None, method.zooms, None
     if any_scale:
         zooms += ANY_ZOOMS
-    elif piece and frame.width * frame.height * _ALIKE**2 > method.area:
-        zooms = _BESIDE_A_PIECE
-    elif lenient and _CLOSE_UP * min(picture.width, picture.height) >= _CLOSE_UP_SIDE:
-        zooms += (_CLOSE_UP,)
+    elif lenient and frame.width * frame.height * _ALIKE**2 > method.area:
+        zooms = _BESIDE_A_PIECE if piece else _OF_A_PHOTO
     if any_scale and picture.box[2] > _ALIKE * picture.width:
         # Zooming in should show the detail that shrinking lost, which is worth a second reading.
         sharper = surface(reader.read(area=round(method.area * max(ANY_ZOOMS) ** 2), region=region))
