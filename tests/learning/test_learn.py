@@ -93,10 +93,14 @@ def test_labels_that_all_differ_or_all_agree_teach_nothing(make):
         make(rows, 0 * labels).learn("kind")
 
 
-def test_a_catalogue_of_colorways_is_left_alone(make):
+@pytest.mark.parametrize("tiles", [1, 4])
+def test_a_catalogue_of_colorways_is_left_alone(make, tiles):
     rows, colors = views(24, 16)[0].copy(), slice(WHITENED + COLUMNS["colors"].start, None)
-    rows[:, colors] = np.random.default_rng(0).permutation(rows[:, colors])
-    report = make(COLOR.reweigh(rows)).learn()
+    rows[:, colors] = np.random.default_rng(0).permutation(rows[::tiles, colors]).repeat(tiles, 0)
+    index, numbers = make(rows[:0], tile=96), np.arange(len(rows))
+    boxes = [(96 * (n % tiles), 0, 96, 96) for n in numbers]
+    index.add_signatures(map(str, numbers // tiles), COLOR.reweigh(rows), boxes=boxes)
+    report = index.learn()
     assert not report.changed
     assert "catalogue" in report.reason
 

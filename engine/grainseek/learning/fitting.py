@@ -28,6 +28,7 @@ _MOST_IN_A_CATALOGUE, _CATALOGUE_STRETCH = 0.35, 1.15
 
 # Median differences between rows of like pattern, past which they are different products
 _OTHER_COLOR, _OTHER_BRIGHTNESS, _OTHER_PATTERN = 0.17, 0.07, 0.2
+_MANY_IMAGES = 64  # which may be products; then one tile stands for each, since its others agree
 
 TOO_LITTLE = "Too few images have a close neighbor or share a label to learn from."
 CATALOGUE = (
@@ -54,11 +55,11 @@ class Rates(NamedTuple):
 def fit(stock: Weighing, sample: Sample) -> tuple[Weighing | None, Report]:
     """The sample's signatures are `stock`'s."""
     rows, labels = sample.signatures, sample.labels
-    weighing, pairs, share, is_catalogue = _fit(stock, rows, labels)
+    weighing, pairs, share, is_catalogue = _fit(stock, sample)
     reason = CATALOGUE if is_catalogue else TOO_LITTLE
     before, after, color = _cross_validate(stock, sample, 1.0, _COLOR_WEIGHTS)
     if weighing and is_catalogue and not (before and after and after.first_hit > before.first_hit):
-        weighing, _, share, _ = _fit(stock, rows, labels, _MOST_IN_A_CATALOGUE)
+        weighing, _, share, _ = _fit(stock, sample, _MOST_IN_A_CATALOGUE)
         weighing = weighing and scaled(weighing, _CATALOGUE_STRETCH)
         before, after, _ = _cross_validate(stock, sample, _MOST_IN_A_CATALOGUE, [1.0])
     elif weighing:
@@ -90,14 +91,15 @@ def share_of(pairs: float, labels: Ids) -> float:
     return max(share, most * repeats / (repeats + 20))
 
 
-def _fit(stock: Weighing, rows: Floats, labels: Ids, most: float = 1.0) -> _Fit:
+def _fit(stock: Weighing, sample: Sample, most: float = 1.0) -> _Fit:
+    rows, labels = sample.signatures, sample.labels
     if len(rows) < 4:
         return _Fit(None)
     start = points(stock, rows)
     neighbors = graph.nearest(start)
     pairs, limit = graph.close_pairs(start, neighbors, labels), graph.reach(start, neighbors)
     tempting = share_of(pairs, np.full_like(labels, NO_LABEL)) >= _LEAST_SHARE
-    if is_catalogue := tempting and _is_catalogue(stock, rows):
+    if is_catalogue := tempting and _is_catalogue(stock, sample):
         pairs, limit = 0.0, -np.inf
     if (share := min(share_of(pairs, labels), most)) < _LEAST_SHARE:
         return _Fit(None, pairs, 0.0, is_catalogue)
@@ -108,13 +110,15 @@ def _fit(stock: Weighing, rows: Floats, labels: Ids, most: float = 1.0) -> _Fit:
     return _Fit(weighing, pairs, share, is_catalogue)
 
 
-def _is_catalogue(stock: Weighing, rows: Floats) -> bool:
+def _is_catalogue(stock: Weighing, sample: Sample) -> bool:
     """Color and lightness are witnesses that pattern did not choose.
 
     Photos of one surface, or of one kind of land or tissue, agree in them. Products that merely
     look alike do not, and a metric that drew those together would confuse them.
     """
     assert stock.colors_from is not None
+    firsts = np.unique(sample.owners, return_index=True)[1]
+    rows = sample.signatures[firsts] if len(firsts) >= _MANY_IMAGES else sample.signatures
     patterns = int(stock.colors_from[1])
     pattern, color = rows[:, :patterns], rows[:, patterns:COORDINATES]
     light = rows[:, WHITENED + COLUMNS["brightness"].start]
@@ -138,7 +142,7 @@ def _cross_validate(
         asked = np.flatnonzero(held & np.isin(labels, labels[gallery]))
         if len(asked) and len(np.unique(labels[gallery])) > 1:
             asked = asked[:: 1 + len(asked) // _MOST_QUERIES]
-            learned = _fit(stock, rows[~held], labels[~held], most).weighing or stock
+            learned = _fit(stock, sample[~held], most).weighing or stock
             each = [points(stock, rows), *(points(recolored(learned, w), rows) for w in colors)]
             distances = (all_divergences(own[asked], own[gallery]) for own in each)
             results.append([rates(own, labels[asked], labels[gallery]) for own in distances])

@@ -4,8 +4,10 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
@@ -42,6 +44,10 @@ class Sample:
     images: int
     """In the whole collection."""
 
+    def __getitem__(self, chosen: NDArray[Any]) -> Sample:
+        rows = self.signatures[chosen], self.labels[chosen], self.owners[chosen]
+        return Sample(*rows, self.images)
+
     def folds(self, count: int) -> Ids:
         """Each class's images go to the folds in turn. A class of one image parts its tiles."""
         folds, turn = np.zeros(len(self.labels), np.int64), 0
@@ -70,9 +76,10 @@ def sample_of(views: Sequence[LocalView], stock: Method, label_of: LabelOf | Non
     signatures = np.concatenate(parts)
     numbers = {name: number for number, name in enumerate(sorted({"", *names}), NO_LABEL)}
     labels = np.array([numbers[name] for name in names], np.int64)
-    kept = _originals(signatures, labels)
     images = sum(view.snapshot.counts.images for view in views)
-    return Sample(signatures[kept], labels[kept], np.concatenate(owners)[kept], images)
+    return Sample(signatures, labels, np.concatenate(owners), images)[
+        _originals(signatures, labels)
+    ]
 
 
 def _chosen(view: LocalView, room: int, label_of: LabelOf | None) -> Ids:
