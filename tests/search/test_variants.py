@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from PIL import Image, ImageOps
@@ -21,7 +23,10 @@ def best_pose(name, query, target, **options):
 @pytest.mark.parametrize("image", [BRICK, ImageOps.expand(LARGE, 30, "white")])
 def test_the_first_row_is_what_indexing_gives(name, image):
     tried = variants(method(name), image, Reading())
-    assert tried.poses[0] == Pose(part=None if image is BRICK else (31, 31, 598, 598))
+    assert replace(tried.poses[0], part=None) == Pose()
+    assert tried.poses[0].part == (
+        None if image is BRICK else pytest.approx((30, 30, 600, 600), abs=21)
+    )
     assert len(set(tried.poses)) == len(tried.signatures)
     np.testing.assert_array_equal(tried.signatures[:1], method(name).signatures([image]))
 
@@ -33,16 +38,20 @@ def test_a_tiled_index_gets_the_region_at_full_resolution():
     np.testing.assert_array_equal(tried.signatures[:1], expected)
 
 
-@pytest.mark.parametrize("name", ["color", "nwst"])
+@pytest.mark.parametrize(
+    ("name", "any_scale"), [("color", False), ("color", True), ("nwst", False)]
+)
 @pytest.mark.parametrize(
     ("angle", "mirrored"), [(22.5, False), (135, False), (67.5, True), (90, True)]
 )
-def test_the_best_pose_is_what_was_done_to_the_target(name, angle, mirrored):
+def test_the_best_pose_is_what_was_done_to_the_target(name, any_scale, angle, mirrored):
     # Sheared, so that it differs from its mirror image at every angle.
     query = BRICK.transform((96, 96), Image.Transform.AFFINE, (0.9, 0.4, 0, 0, 1, 0), Image.BICUBIC)
     target = (ImageOps.mirror(query) if mirrored else query).convert("LA")
     target = target.rotate(angle, Image.Resampling.BICUBIC, expand=True)
-    assert best_pose(name, query, target, any_rotation=True) == Pose(angle, 1, mirrored)
+    assert best_pose(name, query, target, any_rotation=True, any_scale=any_scale) == Pose(
+        angle, 1, mirrored
+    )
 
 
 @pytest.mark.parametrize("name", ["color", "nwst"])

@@ -4,15 +4,16 @@ Some poses need a transform of their own, and are `shots`. Under `color` and `gr
 fitted numbers then give more, as if it had been turned, relit or sharpened.
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cache, lru_cache
+from itertools import repeat
 from warnings import warn
 
 from grainseek.images import ImageInput, Picture, Reader, Reading, facts, name_of, tile_zoom
 from grainseek.methods.base import Method
 from grainseek.methods.color_poses import Change, changed
-from grainseek.query.shots import ANGLES, Shot, tile_shots, turned, whole_shots
+from grainseek.query.shots import ANGLES, Shot, slanted, tile_shots, turned, whole_shots
 from grainseek.query.shots import Pose as Pose
 from grainseek.runtime.arrays import Floats
 
@@ -20,7 +21,6 @@ from grainseek.runtime.arrays import Floats
 _ZOOMED, _PART, _TURNED, _SHARPENED = 1.1, 1.1, 1.2, 1.15
 _RELIT = {0.0: 1.0, 0.06: 1.15, 0.13: 1.25}  # by the size of the warmth
 
-_ANY_TURN = tuple(Change(angle, mirrored) for mirrored in (False, True) for angle in ANGLES)
 _FEW = (*(Change(a) for a in (0, 90, 45, 135)), *(Change(warmth=w) for w in (0.06, -0.06)))
 _MANY = (
     *_FEW,
@@ -55,61 +55,74 @@ def variants(
     `tile`, `level` and `whole` are the index's settings. Against tiles, or with a `region`, only
     the method's zooms and the poses asked for are tried: the odd part may be the point.
     """
-    lenient = method.lenient and region is None and (whole or not tile)
+    as_whole = not tile or (whole and region is None)
+    lenient = method.lenient and as_whole and region is None
     scales = _scales(source, reading, level) if tile else ()
-    poses: list[tuple[Pose, ...]] = []
+    # Half steps of a turn are only estimated from fitted numbers, unless all zooms are asked for.
+    turns = () if not (any_rotation and method.lenient) else ANGLES
+    turns = turns[::2] if any_scale and not tile else turns
+    poses: list[Pose] = []
     changes: list[tuple[Change, ...]] = []
 
-    def shots(reader: Reader) -> Iterator[tuple[Shot, bool]]:
-        """Each with whether it is lenient."""
-        if not tile or (whole and region is None):
-            for shot in whole_shots(method, reader, region, any_scale, lenient):
-                yield shot, lenient
+    def shots(reader: Reader) -> Iterator[tuple[Shot, tuple[Change, ...]]]:
+        """Each with its penalty, and with the changes that leniency allows it."""
+        if as_whole:
+            taken = whole_shots(method, reader, region, any_scale, lenient)
+            yield from _excused(taken, any_scale) if lenient else zip(taken, repeat(()))
             if scales == (1,) and reader.kept[2] * reader.kept[3] <= method.area:
-                return  # those were at full resolution
+                return  # those were at the tiles' resolution too
         for scale in scales:
-            for shot in tile_shots(method, reader, region, any_scale, tile or 0, scale):
-                yield shot, False
+            taken = tile_shots(method, reader, region, any_scale, tile or 0, scale)
+            yield from zip(taken, repeat(()))
+
+    def warped(shot: Shot) -> Iterable[Shot]:
+        if not any_rotation or turns == ANGLES:
+            return [shot]
+        return [shot, slanted(*shot, ANGLES[1])] if turns else turned(*shot)
 
     def pictures(reader: Reader) -> Iterator[Picture]:
-        for shot, forgiven in shots(reader):
-            for pose, picture in turned(*shot) if any_rotation and not method.lenient else [shot]:
-                main = pose.zoom == 1 or (pose.part is not None and pose.part != poses[0][0].part)
-                own = _changes(
-                    any_rotation and method.lenient,
-                    (_MANY if main else _FEW) if forgiven else (),
-                    colored=picture.pixels.ndim == 3 and method.name != "gray",
-                )
-                penalty = 1.0
-                if forgiven and poses:
-                    penalty = _PART if main else 1.0 if any_scale else _ZOOMED
-                changes.append(own)
-                poses.append(_posed(pose, penalty, own, any_rotation))
+        for shot, allowed in shots(reader):
+            for pose, picture in warped(shot):
+                colored = picture.pixels.ndim == 3 and method.name != "gray"
+                changes.append(_changes(turns, allowed, colored))
+                poses.extend(_posed(pose, changes[-1], any_rotation))
                 yield picture
 
     with Reader(source, reading) as reader:
         signatures = method.describe(pictures(reader))
-    if any(len(own) > 1 for own in changes):
-        plain, signatures = signatures[0], method.reweigh(changed(signatures, tuple(changes)))
-        signatures[0] = plain
-    return Variants(signatures, tuple(pose for some in poses for pose in some))
+    if len(poses) > len(signatures):
+        signatures = method.reweigh(changed(signatures, tuple(changes)))
+    return Variants(signatures, tuple(poses))
+
+
+def _excused(shots: Iterator[Shot], any_scale: bool) -> Iterator[tuple[Shot, tuple[Change, ...]]]:
+    """The likeliest shots, the plain one and those of a part, are changed in more ways."""
+    plain, _ = first = next(shots)
+    yield first, _MANY
+    for pose, picture in shots:
+        if pose.part == plain.part and pose.zoom != 1:
+            yield (replace(pose, penalty=1.0 if any_scale else _ZOOMED), picture), _FEW
+        else:
+            yield (replace(pose, penalty=_PART), picture), _MANY
 
 
 @cache
-def _changes(any_turn: bool, wanted: tuple[Change, ...], colored: bool) -> tuple[Change, ...]:
+def _changes(
+    turns: tuple[float, ...], allowed: tuple[Change, ...], colored: bool
+) -> tuple[Change, ...]:
     """Those for one shot, starting with none. No light gives color to a gray picture."""
-    every = dict.fromkeys([Change(), *(_ANY_TURN if any_turn else ()), *wanted])
+    asked = (Change(angle, mirrored) for mirrored in (False, True) for angle in turns)
+    every = dict.fromkeys([Change(), *asked, *allowed])
     return tuple(change for change in every if colored or not change.warmth)
 
 
 @lru_cache(256)
-def _posed(
-    pose: Pose, penalty: float, changes: tuple[Change, ...], free_turns: bool
-) -> tuple[Pose, ...]:
+def _posed(pose: Pose, changes: tuple[Change, ...], free_turns: bool) -> tuple[Pose, ...]:
     def after(change: Change) -> Pose:
-        cost = penalty * _RELIT[abs(change.warmth)] * (_SHARPENED if change.sharpened else 1)
+        cost = pose.penalty * _RELIT[abs(change.warmth)] * (_SHARPENED if change.sharpened else 1)
         cost *= _TURNED if change.angle and not free_turns else 1
-        angle, mirrored = pose.angle + change.angle, pose.mirrored or change.mirrored
+        angle = (change.angle + (-pose.angle if change.mirrored else pose.angle)) % 180
+        mirrored = pose.mirrored != change.mirrored
         return Pose(angle, pose.zoom, mirrored, cost, pose.part, change.warmth, change.sharpened)
 
     return tuple(map(after, changes))

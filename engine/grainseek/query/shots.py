@@ -153,12 +153,16 @@ def _masked_like(picture: Picture, other: Picture) -> Picture:
     return replace(picture, valid=valid if picture.valid is None else valid & picture.valid)
 
 
+def slanted(pose: Pose, picture: Picture, angle: float) -> Shot:
+    checkpoint()
+    return replace(pose, angle=angle), surface(warp(picture, angle)) if angle else picture
+
+
 def turned(pose: Pose, picture: Picture) -> Iterator[Shot]:
     """At each of `ANGLES`, and mirrored too."""
     for angle in ANGLES[:4]:
-        checkpoint()
-        shot = surface(warp(picture, angle)) if angle else picture
-        yield replace(pose, angle=angle), shot
+        _, shot = first = slanted(pose, picture, angle)
+        yield first
         # The other three cost no resampling.
         yield replace(pose, angle=angle + 90), warp(shot, 90)
         yield replace(pose, angle=-angle % 180, mirrored=True), warp(shot, mirror=True)
