@@ -10,7 +10,7 @@ from starlette.types import Scope
 from grainseek.web.peers import user_at
 from grainseek.web.policy import Policy, Site, is_loopback
 
-_PROXIED = "forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip", "via"
+_PROXIED = {"forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip", "via"}
 
 
 class Access:
@@ -64,7 +64,7 @@ class Access:
 def _is_own_user(scope: Scope, headers: Headers) -> bool:
     """A proxy that this user runs speaks for others, and does not count."""
     client, server = scope.get("client"), scope.get("server")
-    if not client or not server or any(name in headers for name in _PROXIED):
+    if not client or not server or _PROXIED.intersection(headers):
         return False
     in_process = client[0] == "testclient"  # Starlette's name for a caller with no socket
     return in_process or user_at(client, server) == os.geteuid()

@@ -29,14 +29,13 @@ class Call:
 
     def request(self, asked: Comparison, *but: str) -> Request:
         """Every parameter, `but` for the route's own, is the option of the same name."""
-        given = asked.model_fields_set | {"k"}
-        options = {name: value for name, value in asked if name in given and name not in but}
-        options.pop("key", None)
-        options |= {
+        given = asked.model_fields_set - {"key", *but}
+        options = {name: getattr(asked, name) for name in given} | {
+            "k": getattr(asked, "k", None),  # its default is the route's own
             "sample": self.sample(asked),
             "region": box_of(asked.region),
-            "like": [*self.uploads.like, *map(self._stored, asked.like)],
-            "unlike": [*self.uploads.unlike, *map(self._stored, asked.unlike)],
+            "like": [*self.uploads.like, *map(self._stored, asked.like)] or None,
+            "unlike": [*self.uploads.unlike, *map(self._stored, asked.unlike)] or None,
         }
         return Request(**options)
 

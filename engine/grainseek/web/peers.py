@@ -3,7 +3,6 @@
 import socket
 import struct
 import sys
-from ipaddress import ip_address
 
 type Address = tuple[str, int]
 
@@ -23,10 +22,10 @@ def user_at(client: Address, server: Address) -> int | None:
     if sys.platform != "linux":
         return None
     try:
-        source, target = ip_address(client[0]), ip_address(server[0])
-        family = socket.AF_INET if source.version == 4 else socket.AF_INET6
+        family = socket.AF_INET6 if ":" in client[0] else socket.AF_INET
+        source, target = socket.inet_pton(family, client[0]), socket.inet_pton(family, server[0])
         question = _QUESTION.pack(family, socket.IPPROTO_TCP, _ANY)
-        question += _SOCKET.pack(client[1], server[1], source.packed, target.packed, _ANY)
+        question += _SOCKET.pack(client[1], server[1], source, target, _ANY)
         with socket.socket(socket.AF_NETLINK, socket.SOCK_DGRAM, _SOCK_DIAG) as kernel:
             kernel.send(_HEADER.pack(_HEADER.size + len(question), _BY_FAMILY, _REQUEST) + question)
             reply = kernel.recv(1024, socket.MSG_DONTWAIT)

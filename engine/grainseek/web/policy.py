@@ -3,6 +3,7 @@
 import ipaddress
 import re
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple
 lazy from secrets import token_urlsafe
 
@@ -94,6 +95,7 @@ class Policy:
         return [one if one == "*" else str(Site.of(one)) for one in self.allowed_origins]
 
 
+@lru_cache(16)
 def is_loopback(host: str) -> bool:
     """By its spelling alone: what any other name resolves to is up to whoever owns it."""
     try:
