@@ -39,7 +39,8 @@ def server(index, *options):
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         try:
             ready, said = next(line for line in process.stderr if line.startswith("Serving")), []
-            threading.Thread(target=said.extend, args=(process.stderr,), daemon=True).start()
+            later = (line for line in process.stderr if not line.startswith("Only you"))
+            threading.Thread(target=said.extend, args=(later,), daemon=True).start()
             yield process.pid, int(re.search(r":(\d+)", ready)[1]), said
         finally:
             process.terminate()
