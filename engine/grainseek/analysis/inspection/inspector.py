@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 from xxhash import xxh3_64_intdigest
-lazy from scipy.special import stdtrit
 
 from grainseek.analysis.grid import Grid
 from grainseek.analysis.inspection.bank import Bank
@@ -122,14 +121,14 @@ class Inspector:
 
         An unseen good image is as likely to take any rank among the n known ones, so it passes the
         r-th greatest with a chance of r / (n + 1). A lower rate than 1 / (n + 1) can only be
-        estimated, here from a normal distribution of the logs.
+        estimated, here from a power law that is fitted to the worst fifth.
         """
         rate, known = checked_rate(false_alarms), self.distances
         if rank := math.floor(rate * (len(known) + 1) + 1e-9):
             return float(known[-min(rank, len(known))])
-        logs, count = np.log(known), len(known)
-        reach = stdtrit(count - 1, 1 - rate) - stdtrit(count - 1, count / (count + 1))
-        return float(known[-1] * np.exp(min(reach * logs.std(ddof=1) * (1 + 1 / count), 50)))
+        tail = np.log(known[-max(3, len(known) // 5) :])
+        reach = np.mean(tail[1:] - tail[0]) * -math.log(rate * (len(known) + 1))
+        return float(known[-1] * math.exp(min(reach, 50)))
 
     def check(self, image: ImageInput, false_alarms: float = FALSE_ALARMS) -> Finding:
         """Inspect a path, bytes, a PIL image or an array."""
