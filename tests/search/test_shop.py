@@ -54,7 +54,7 @@ def test_a_distance_is_the_least_over_poses_of_penalty_times_divergence(shop):
     each = shop.method.distances(
         tried.signatures, shop.method.signatures([PRODUCTS[hit.key] for hit in hits])
     )
-    expected = (each * np.array([[pose.penalty] for pose in tried.poses])).min(axis=0)
+    expected = np.min([(d + p.toll) * p.penalty for d, p in zip(each, tried.poses, strict=True)], 0)
     assert [hit.distance for hit in hits] == pytest.approx(sorted(expected), rel=1e-4)
 
 
@@ -66,6 +66,8 @@ def test_a_turned_sample_is_found_but_an_upright_match_wins(tmp_path):
         assert [(hit.key, hit.angle) for hit in index.search(other, k=1)] == [("across", 90)]
         index.add("upright", PRODUCTS["red brick"])
         assert index.search(other)[0].key == "upright"
+        for color in (0, 1, 3):
+            assert 0.03 < index.search(PRODUCTS["red brick"], color=color)[1].distance < 0.08
 
 
 @pytest.mark.parametrize(

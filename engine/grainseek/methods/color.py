@@ -99,7 +99,7 @@ class Weighing:
             )
         else:
             patterns = int(self.colors_from[1])
-            normals = [whitened(patterns), whitened(WHITENED - patterns, color)]
+            normals = [whitened(patterns), whitened(COORDINATES - patterns, color), whitened(1)]
         light = if_known(lightness * float(self.brightness[0]))
         return Metric([*normals, light, weibulls(self.weibulls)])
 

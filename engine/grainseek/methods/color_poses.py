@@ -1,5 +1,6 @@
 """What `color_fits` would have fitted to a changed image, worked out with no transform."""
 
+from collections.abc import Sequence
 from functools import cache, lru_cache
 from importlib.resources import files
 from typing import NamedTuple
@@ -7,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from grainseek.methods.color import WHITENED
+from grainseek.methods.color import COORDINATES, WHITENED
 from grainseek.methods.color_fits import COLORS, COLUMNS, FAINT_CHROMA, FINE_BANDS, color_numbers
 from grainseek.runtime.arrays import Doubles, Floats
 from grainseek.transforms.scattering import ORIENTATIONS
@@ -48,6 +49,16 @@ def changed(signatures: Floats, changes: tuple[tuple[Change, ...], ...]) -> Floa
         rows[some, DIRECTED] = rows[some, DIRECTED] @ turning
     if plan.relit:
         rows[plan.relit, COLORED] = _relit(signatures, plan.sources[plan.relit], plan.lights)
+    return rows
+
+
+def tolled(signatures: Floats, tolls: Sequence[float]) -> Floats:
+    """A query's signatures, each further from every row by its toll. The first has none.
+
+    All rows of an index share their stamp, so a step away from it adds the same to each distance.
+    """
+    rows = signatures.copy()
+    rows[:, COORDINATES] = rows[0, COORDINATES] + np.sqrt(2 * np.array(tolls))
     return rows
 
 

@@ -18,8 +18,11 @@ from grainseek.query.shots import Pose as Pose
 from grainseek.runtime.arrays import Floats
 
 # Penalties, which multiply. Of two equally near rows, the one that needs less excuse comes first.
-_ZOOMED, _PART, _TURNED, _SHARPENED = 1.1, 1.1, 1.2, 1.15
+_ZOOMED, _PART, _TURNED, _SHARPENED = 1.1, 1.1, 1.1, 1.15
 _RELIT = {0.0: 1.0, 0.06: 1.15, 0.13: 1.25}  # by the size of the warmth
+# Two views of one surface differ by chance about this much, so no factor alone would keep a turned
+# match behind an upright one. The weights of version 1 leave no room for it.
+_TURN_TOLL = 0.03
 
 _FEW = (*(Change(a) for a in (0, 90, 45, 135)), *(Change(warmth=w) for w in (0.06, -0.06)))
 _MANY = (
@@ -61,6 +64,7 @@ def variants(
     # Half steps of a turn are only estimated from fitted numbers, unless all zooms are asked for.
     turns = () if not (any_rotation and method.lenient) else ANGLES
     turns = turns[::2] if any_scale and not tile else turns
+    toll = _TURN_TOLL if method.version > 1 else 0.0
     poses: list[Pose] = []
     changes: list[tuple[Change, ...]] = []
 
@@ -85,7 +89,7 @@ def variants(
             for pose, picture in warped(shot):
                 colored = picture.pixels.ndim == 3 and method.name != "gray"
                 changes.append(_changes(turns, allowed, colored))
-                poses.extend(_posed(pose, changes[-1], any_rotation))
+                poses.extend(_posed(pose, changes[-1], any_rotation, toll))
                 yield picture
 
     with Reader(source, reading) as reader:
@@ -117,13 +121,17 @@ def _changes(
 
 
 @lru_cache(256)
-def _posed(pose: Pose, changes: tuple[Change, ...], free_turns: bool) -> tuple[Pose, ...]:
+def _posed(
+    pose: Pose, changes: tuple[Change, ...], free_turns: bool, toll: float
+) -> tuple[Pose, ...]:
     def after(change: Change) -> Pose:
         cost = pose.penalty * _RELIT[abs(change.warmth)] * (_SHARPENED if change.sharpened else 1)
-        cost *= _TURNED if change.angle and not free_turns else 1
         angle = (change.angle + (-pose.angle if change.mirrored else pose.angle)) % 180
         mirrored = pose.mirrored != change.mirrored
-        return Pose(angle, pose.zoom, mirrored, cost, pose.part, change.warmth, change.sharpened)
+        new = Pose(angle, pose.zoom, mirrored, cost, pose.part, change.warmth, change.sharpened)
+        if free_turns or not change.angle:
+            return new
+        return replace(new, penalty=cost * _TURNED, toll=toll)
 
     return tuple(map(after, changes))
 

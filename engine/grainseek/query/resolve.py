@@ -8,6 +8,7 @@ import numpy as np
 from grainseek.errors import MissingKeyError, UsageError
 from grainseek.images import Box, ImageInput
 from grainseek.methods.base import Method
+from grainseek.methods.color_poses import tolled
 from grainseek.query import keys
 from grainseek.query.poses import Pose, variants
 from grainseek.query.request import Example, Request, Signatures, Stored
@@ -81,7 +82,8 @@ def _of_example(view: View, example: Example, request: Request, region: Box | No
 
 
 def _posed(signatures: Floats, poses: tuple[Pose, ...]) -> Query:
-    penalties = [pose.penalty for pose in poses]
+    penalties, tolls = [pose.penalty for pose in poses], [pose.toll for pose in poses]
+    signatures = tolled(signatures, tolls) if any(tolls) else signatures
     return Query(signatures, poses, np.array(penalties, np.float32) if max(penalties) > 1 else None)
 
 

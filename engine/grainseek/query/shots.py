@@ -37,6 +37,8 @@ class Pose:
     warmth: float = 0.0
     """Red was multiplied by e to this power, and blue divided by it."""
     sharpened: bool = False
+    toll: float = 0.0
+    """Added to the divergence, before the penalty."""
 
 
 type Shot = tuple[Pose, Picture]
