@@ -1,6 +1,6 @@
 """How often a customer's photo, spoiled in one way, finds its product first.
 
-python -m tools.benchmarks shop DATA [--seeds 3] [--tile PX [--whole]] [--only NAME ...]
+python -m tools.benchmarks shop DATA [--seeds 2] [--tile PX [--whole]] [--only NAME ...]
 
 The catalogue is `ambientcg` and the first photo of each `flash-phone` surface. The other photos
 of those surfaces are the queries. With --catalogues the shop's own photos are spoiled instead.
@@ -77,7 +77,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=lambda text: Path(text).resolve())
     parser.add_argument("--method", default="color")
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--seeds", type=int, default=2)
     parser.add_argument("--only", nargs="+", choices=[*TEN, *OTHERS], default=[*TEN, *OTHERS])
     parser.add_argument("--tile", type=int)
     parser.add_argument("--whole", action="store_true")
