@@ -3,7 +3,7 @@
 They need a Python of their own, since ONNX Runtime has no build for 3.15:
 
     uv venv --python 3.14 PEERS
-    uv pip install --python PEERS torch transformers onnx onnxscript onnxruntime scikit-image
+    uv pip install --python PEERS torch transformers onnx onnxscript onnxruntime
 
 `Peers` runs this file there, and calls `embed_files` and `seconds` through a pipe.
 """
@@ -18,7 +18,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
-NAMES = ("ResNet-50 int8", "DINOv2-small", "LBP")
+NAMES = ("ResNet-50 int8", "DINOv2-small")
 IMAGENET = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])
 
 
@@ -115,19 +115,6 @@ def _quantize(file, photos):
     quantize_static(exported, file, Photos(), per_channel=True, **kinds)
 
 
-def lbp():
-    """scikit-image's uniform patterns at radii 1, 2 and 3, compared by Hellinger's distance."""
-    from skimage.feature import local_binary_pattern
-
-    def histogram(pixels):
-        gray = np.rint(pixels @ np.float32([0.299, 0.587, 0.114])).astype(np.uint8)
-        codes = {8 * r: local_binary_pattern(gray, 8 * r, r, "uniform") for r in (1, 2, 3)}
-        counts = [np.bincount(c.astype(int).ravel(), minlength=n + 2) for n, c in codes.items()]
-        return np.sqrt(np.concatenate(counts))
-
-    return _at_most_256, lambda pixels: _unit(np.array([histogram(one) for one in pixels]))
-
-
 def _network(name):
     import torch
     from transformers import AutoModel
@@ -151,7 +138,7 @@ def _unit(vectors):
 
 
 def serve(data, store):
-    makers = dict(zip(NAMES, (lambda: resnet50(data, store), dinov2, lbp), strict=True))
+    makers = dict(zip(NAMES, (lambda: resnet50(data, store), dinov2), strict=True))
     peer, calls = (
         cache(lambda name: makers[name]()),
         {"embed_files": embed_files, "seconds": seconds},

@@ -1,4 +1,4 @@
-"""Accuracy and time beside int8 ResNet-50, DINOv2 and LBP, both stock and learned.
+"""Accuracy and time beside int8 ResNet-50 and DINOv2, both stock and learned.
 
 python -m tools.benchmarks peers DATA CACHE PYTHON [rates] [times] [chart]
 
