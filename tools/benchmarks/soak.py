@@ -25,6 +25,7 @@ import psutil
 from grainseek import Index
 from grainseek.query.request import Request
 from grainseek.query.resolve import of_image
+from grainseek.query.view import Query
 from tools.benchmarks.service import ask, query_images, server
 
 K, STEP = 10, 100  # hits a search; rows a commit
@@ -54,6 +55,11 @@ def write(path, passing, marks, stop, retrain_every):
             trained = time.monotonic()
 
 
+def distances_of(method, query, rows):
+    penalties = 1 if query.penalties is None else query.penalties[:, None]
+    return (method.distances(query.signatures, rows) * penalties).min(axis=0)
+
+
 def judge(hits, distances, staying, before, after, exact):
     """What is wrong with an answer, if anything, and its recall among the rows certainly there."""
 
@@ -78,13 +84,11 @@ def soak(args, path):
     source, images = Index.open(args.index), query_images(args.queries, 64)
     method, rows = source.method, source.export().signatures
     staying = len(rows) * 2 // 3
-    with Index.create(path, method.name) as index:
+    with Index.create(path, method) as index:
         index.add_signatures([f"s{n}" for n in range(staying)], rows[:staying])
-        queries = [
-            of_image(index.method, index.settings, image, Request()).signatures for image in images
-        ]
-        queries += [*rows[:64, None]]
-        truth = [index.method.distances(query, rows).min(axis=0) for query in queries]
+        queries = [of_image(index.method, index.settings, image, Request()) for image in images]
+        queries += map(Query, rows[:64, None])
+        truth = [distances_of(index.method, query, rows) for query in queries]
     context = multiprocessing.get_context("spawn")
     marks, stop = context.Array("q", 6), context.Event()
     job = path, rows[staying:], marks, stop, min(60, args.seconds / 4)
