@@ -135,6 +135,7 @@ def test_all_that_a_file_holds_counts(folder):
     (_, brick), (_, grass), (_, gravel) = surfaces()
     for name, second in (("a", grass), ("b", gravel)):
         brick.save(folder / f"pages-{name}.tif", save_all=True, append_images=[second])
+        ImageOps.flip(brick).save(folder / f"3d-{name}.mpo", save_all=True, append_images=[second])
         bands = np.dstack([grass, second])
         tifffile.imwrite(
             folder / f"bands-{name}.tif", bands, photometric="minisblack", planarconfig="contig"

@@ -18,6 +18,7 @@ from grainseek.images import (
     SUFFIXES,
     UNSUPPORTED,
     Reading,
+    appearance,
     facts,
     held,
     is_complete,
@@ -348,3 +349,15 @@ def test_the_short_path_gives_what_the_general_one_does(kind, options, mode, rgb
     assert np.array_equal(short.valid, general.valid)
     with pytest.raises(ImageError):
         read(data[:-300])
+
+
+def test_a_stereo_pairs_other_view_is_a_page_and_a_preview_is_not(rgb):
+    def with_second(pixels):
+        return saved(rgb, "MPO", save_all=True, append_images=[Image.fromarray(pixels)])
+
+    pair = with_second(~rgb)
+    assert facts(pair).pages == 2
+    assert np.abs(appearance(pair, page=1).pixels - (~rgb).astype(int)).mean() < 9
+    without_second = pair[: pair.index(b"\xff\xd9\xff\xd8") + 2]
+    for data in (with_second(rgb[::2, ::2]), with_second(rgb[..., 0]), without_second):
+        assert facts(data).pages == 1

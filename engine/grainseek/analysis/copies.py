@@ -50,7 +50,7 @@ def is_copy(a: str, b: str) -> bool:
 
 def _is_stretched(deep: Appearance, export: Appearance) -> bool:
     """A smaller change of contrast is more likely another exposure, or another shade."""
-    return may_be_stretched(deep) and export.pixels.std() > _STRETCH * deep.pixels.std()
+    return may_be_stretched(deep) and bool(export.pixels.std() > _STRETCH * deep.pixels.std())
 
 
 def _same(a: Appearance, b: Appearance, one: Facts, other: Facts) -> bool:
@@ -75,8 +75,8 @@ def _apart(one: Facts, other: Facts) -> bool:
     if not (one.transform and other.transform):
         return False
     ours, theirs = (
-        np.reshape(f.transform, (2, 3)) @ [[0, f.size[0]], [0, f.size[1]], [1, 1]]
-        for f in (one, other)
+        np.reshape(transform, (2, 3)) @ [[0, width], [0, height], [1, 1]]
+        for transform, (width, height) in ((one.transform, one.size), (other.transform, other.size))
     )
     pixel = np.abs(np.diff(ours)).max() / max(min(one.size, other.size))
     return one.crs != other.crs or bool(np.abs(ours - theirs).max() > pixel)

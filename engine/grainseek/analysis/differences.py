@@ -48,7 +48,8 @@ def explained(a: Floats, b: Floats, step: float, resized: bool) -> bool:
         return False
 
     # A resampler softens or sharpens, and its overshoot is clipped at black and at white.
-    causes = [*map(_blurred, (down, across, sharpness)), contrast, contrast * (smooth / 128 - 1)]
+    causes: list[Floats] = [*map(_blurred, (down, across, sharpness)), contrast]
+    causes.append(contrast * (smooth / 128 - 1))
     shift, rest = _fitted(difference, np.reshape(causes, (len(causes), -1)))
     if shift > _SHIFT or rms(rest) > _WHOLE * math.hypot(noise, _ALIASED * rms(contrast)):
         return False
@@ -77,7 +78,7 @@ def share_detail(a: Floats, b: Floats) -> bool:
 
 def brought_to(deep: Floats, other: Floats) -> Floats:
     """Deep data with no known white, on the scale of another view of it."""
-    gain = other.std() / max(deep.std(), 1e-3)
+    gain = other.std() / max(float(deep.std()), 1e-3)
     return np.asarray((deep - deep.mean()) * gain + other.mean(), np.float32)
 
 

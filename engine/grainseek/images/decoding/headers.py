@@ -25,6 +25,7 @@ _ADOBE_RGB = (
     (b"\xa0\x01\0\3\0\0\0\1\xff\xff", b"\0\2\0\0\0\4R03\0"),
 )
 _PNG_TEXT = (b"iTXt", b"tEXt", b"zTXt")
+_PICTURES = 0xB002  # the tag of a multi-picture list
 _MOST_INFLATED = 16 << 20
 
 
@@ -170,6 +171,20 @@ def jpeg_segments(data: bytes) -> Iterator[tuple[int, int, int]]:
         end = at + 2 + (data[at + 2] << 8 | data[at + 3] if at <= last else 2)
         yield data[at + 1], at + 4, end
         at = end
+
+
+def later_jpegs(data: bytes) -> list[bytes]:
+    """The images that a multi-picture file lists after its first."""
+    for marker, start, end in jpeg_segments(data):
+        if marker == START_OF_SCAN:
+            break
+        if marker == 0xE2 and data.startswith(b"MPF\0", start):
+            listing = data[start + 4 : end]
+            first, last = tiff_tags(listing)[_PICTURES]
+            entries = listing[first:last]
+            places = struct.iter_unpack(_first_directory(listing)[0] + "4xII4x", entries[16:256])
+            return [data[start + 4 + at : start + 4 + at + length] for length, at in places]
+    return []
 
 
 def jpeg_header(data: bytes) -> Header:

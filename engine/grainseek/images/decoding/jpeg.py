@@ -17,9 +17,11 @@ from grainseek.images.decoding.raster import (
     SMALL,
     Bands,
     Coding,
+    Raster,
     Samples,
     Unreadable,
     check_limit,
+    check_page,
     cut_short,
 )
 from grainseek.images.decoding.whole import Whole, interleaved
@@ -82,8 +84,23 @@ def ends_gray(pixels: Array) -> bool:
     return not pixels[-1, -2:].tobytes().strip(b"\x80")
 
 
+def jpeg(data: bytes, bands: Bands, page: int) -> Raster:
+    """A stereo pair's other view is a page. Previews and gain maps are smaller, or gray."""
+    first = Jpeg(data, bands)
+    try:
+        later = (Jpeg(one, bands) for one in headers.later_jpegs(data))
+        alike = first.sizes, first.coding.bands
+        views = [one for one in later if (one.sizes, one.coding.bands) == alike]
+    except struct.error, LookupError, ValueError, RuntimeError, Unreadable:
+        views = []  # editors keep the list, and drop its images
+    check_page(page, 1 + len(views))
+    raster = [first, *views][page]
+    raster.pages = 1 + len(views)
+    return raster
+
+
 class Jpeg(Whole):
-    def __init__(self, data: bytes, bands: Bands, page: int) -> None:
+    def __init__(self, data: bytes, bands: Bands) -> None:
         try:
             header = headers.jpeg_header(data)
         except struct.error:

@@ -15,7 +15,7 @@ lazy from PIL import Image
 
 from grainseek.errors import GrainseekError, ImageError, UsageError
 from grainseek.images.decoding import codecs, formats, whole
-from grainseek.images.decoding.jpeg import Jpeg
+from grainseek.images.decoding.jpeg import jpeg
 from grainseek.images.decoding.psd import psd
 from grainseek.images.decoding.raster import (
     Bands,
@@ -32,7 +32,7 @@ from grainseek.images.picture import ImageInput, Picture
 lazy from grainseek.images.decoding.tiff import tiff
 
 _FROM_BYTES: dict[str, Callable[[bytes, Bands, int], Raster]] = {
-    "Jpeg": Jpeg,
+    "Jpeg": jpeg,
     "Png": codecs.png,
     "Heif": codecs.heif,
     "JpegXl": codecs.jpeg_xl,
