@@ -10,7 +10,6 @@ import argparse
 import itertools
 import os
 import shutil
-import statistics
 import time
 from pathlib import Path
 
@@ -38,10 +37,12 @@ FLAGS = [
 # Each resolves to milliseconds by the page's own clock, taken once the frame is drawn.
 FIRST_SCREEN = """window.firstScreen = new Promise((resolve) => {
   const seen = (image) => image.getBoundingClientRect().top < innerHeight;
+  let cards = 0;
   const check = () => {
     const images = [...document.querySelectorAll(".picture > img")].filter(seen);
     const done = images.every((image) => image.naturalWidth || image.matches(".missing"));
-    if (images.length && done) resolve(performance.now());
+    if (images.length) cards ||= performance.now();
+    if (images.length && done) resolve([cards, performance.now()]);
     else requestAnimationFrame(check);
   };
   check();
@@ -98,31 +99,34 @@ def chromium():
     return browser
 
 
-def visit(browser, url):
-    browser.get("about:blank")
-    time.sleep(0.5)
+def visit(browser, url, before="about:blank"):
+    """When the cards were there, and when all their pictures in sight."""
+    browser.get(before)
+    time.sleep(0.3)
     browser.get(url)
     took = browser.execute_script("return window.firstScreen")
-    time.sleep(0.7)  # for the rest of the page
+    time.sleep(0.5)  # for the rest of the page
     return took
 
 
 def first_screen(browser, index):
     with server(index) as (_, port, _):
-        url, new, known = f"http://127.0.0.1:{port}", [], []
-        print(f"first screen: {visit(browser, url):.0f} ms on a new server and browser;", end=" ")
+        url = f"http://127.0.0.1:{port}"
+        first, new, known = [visit(browser, url)], [], []
         for _ in range(5):
             browser.execute_cdp_cmd("Network.clearBrowserCache", {})
             new.append(visit(browser, url))
-            known.append(visit(browser, url))
-    new, known = statistics.median(new), statistics.median(known)
-    print(f"then {new:.0f} ms with an empty cache, and {known:.0f} ms on a return visit")
+            known.append(visit(browser, url, f"{url}/health"))
+    kinds = {"a new server": first, "a new tab, no cache": new, "a reload": known}
+    for kind, times in kinds.items():
+        cards, pictures = np.median(times, axis=0)
+        print(f"{kind}: cards after {cards:.0f} ms, and their pictures after {pictures:.0f} ms")
 
 
 def zoom(browser, index, slides):
     with server(index) as (_, port, _):
         for name in ("pyramid", "flat"):
-            shown = visit(browser, f"http://127.0.0.1:{port}/?under={slides / name}.tif")
+            _, shown = visit(browser, f"http://127.0.0.1:{port}/?under={slides / name}.tif")
             steps = [browser.execute_script(CLICK, one) for one in [".picture", *["#in"] * 5]]
             print(f"{name}: its card after {shown:.0f} ms; opening, then each zoom step:", end=" ")
             print(*(f"{step:.0f}" for step in steps), "ms")
