@@ -17,6 +17,7 @@ import numpy as np
 
 import grainseek
 from grainseek.learning.fitting import rates
+from grainseek.methods.base import addresses_of
 from grainseek.query.request import Request
 from grainseek.query.resolve import of_image
 from grainseek.query.view import Query
@@ -91,14 +92,15 @@ def few(labels, count, seed=0):
 
 
 def least(method, queries, rows):
-    """Each query's distance to each row: the least over its poses."""
-    each = method.distances(np.concatenate([query.signatures for query in queries]), rows)
-    for query in queries:
-        query.penalties = (
-            np.ones(len(query.signatures)) if query.penalties is None else query.penalties
-        )
-    each *= np.concatenate([query.penalties for query in queries])[:, None]
-    starts = np.cumsum([0, *(len(query.signatures) for query in queries[:-1])])
+    """Each query's distance to each row: the least over its poses, which keep their tolls."""
+    posed, rows = np.concatenate([query.signatures for query in queries]), method.checked(rows)
+    tolls = posed - grainseek.method(method.name).checked(posed)
+    each = method.metric.distances(method.checked(posed) + tolls, addresses_of(rows))
+    counts = [len(query.signatures) for query in queries]
+    starts = np.cumsum(counts) - counts
+    for query, start, count in zip(queries, starts, counts, strict=True):
+        if query.penalties is not None:
+            each[start : start + count] *= query.penalties[:, None]
     return np.minimum.reduceat(each, starts)
 
 

@@ -22,7 +22,7 @@ from grainseek.learning.fisher import discriminant
 from tools.benchmarks.learning import FOLDS, SETS, Bench, folds, show
 from tools.benchmarks.peer_models import NAMES, Peers
 
-OURS = ("color", "gray", "nwst")
+OURS = ("color", "gray")
 CHARTED = {"color": "#c2410c", "ResNet-50 int8": "#475569", "DINOv2-small": "#0f766e"}
 CHART = Path(__file__).parents[2] / "docs" / "accuracy.png"
 
@@ -63,8 +63,7 @@ def rates(data, cache, peers):
                 _, queries, classes[folder] = bench.load(folder)
                 rows = np.concatenate([query.signatures for query in queries])
                 usual.setdefault(folder, float(np.median(bench.method.distances(rows, rows))))
-                ways = None, 0 if bench.method.lenient else None
-                cells.append([bench.folded(queries, classes[folder], way) for way in ways])
+                cells.append([bench.folded(queries, classes[folder], way) for way in (None, 0)])
             else:
                 vectors = peers.embeddings(name, folder)
                 cells.append(peer_rates(vectors, classes[folder], usual[folder]))
