@@ -49,7 +49,7 @@ def explained(a: Floats, b: Floats, step: float, resized: bool) -> bool:
 
     # A resampler softens or sharpens, and its overshoot is clipped at black and at white.
     causes: list[Floats] = [*map(_blurred, (down, across, sharpness)), contrast]
-    causes.append(contrast * (smooth / 128 - 1))
+    causes.append(np.asarray(contrast * (smooth / 128 - 1), np.float32))
     shift, rest = _fitted(difference, np.reshape(causes, (len(causes), -1)))
     if shift > _SHIFT or rms(rest) > _WHOLE * math.hypot(noise, _ALIASED * rms(contrast)):
         return False
