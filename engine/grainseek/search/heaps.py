@@ -3,6 +3,8 @@
 A key is a distance's bits, which sort as it does since it is not negative, then an id.
 """
 
+from typing import Any
+
 import numpy as np
 
 from grainseek.runtime.arrays import Floats, Ids
@@ -17,12 +19,12 @@ def key_of(distance: float, row: int) -> np.int64:
 
 
 @inline
-def distance_of(key: np.int64) -> np.float32:
+def distance_of(key: np.int64) -> Any:
     return np.int32(key >> 32).view(np.float32)
 
 
 @inline
-def id_of(key: np.int64) -> np.int64:
+def id_of(key: np.int64) -> Any:
     return key & 0xFFFFFFFF
 
 

@@ -34,13 +34,16 @@ def scan(
 def scan_each(
     snapshot: Snapshot, method: Method, queries: Sequence[Query], ids: Ids, n: int
 ) -> Iterator[Rows]:
-    """For each query, rows among which are its n nearest. All of them, for one signature."""
+    """For each query, rows among which are its n nearest. Those are mostly all the rows.
+
+    Under `color` and `gray` the first block rules out most rows, which pays for several poses.
+    """
     if len(ids) <= _STEP and 1 < len(queries) == sum([len(one.signatures) for one in queries]):
         rows = np.concatenate([one.signatures for one in queries])  # one call, so threads overlap
         return ((ids, own) for own in method.metric.distances(rows, snapshot.addresses(ids)))
     return (
         (ids, scan(snapshot, method, one.signatures, ids, one.penalties))
-        if len(one.signatures) == 1
+        if len(one.signatures) == 1 or not method.lenient
         else _nearest(snapshot, method, one, ids, n)
         for one in queries
     )

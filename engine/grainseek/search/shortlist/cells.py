@@ -145,7 +145,8 @@ def _totals(_: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
             orders = kind(low), kind([i + run // 2 for i in low])
             return builder.fadd(*(builder.shuffle_vector(one, two, order) for order in orders))
 
-        sums = halved(halved(*args[:2], 16, 16), halved(*args[2:], 16, 16), 8, 16)
+        a, b, c, d = args
+        sums = halved(halved(a, b, 16, 16), halved(c, d, 16, 16), 8, 16)
         sums = halved(sums, sums, 4, 8)
         return halved(sums, sums, 2, 4)
 

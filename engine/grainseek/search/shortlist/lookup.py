@@ -67,7 +67,8 @@ class Lookup:
     ) -> tuple[Rows, float]:
         """The hits and the work. Past the budget, the hits are of no use."""
         shortlist, hits = self.shortlist, vacant(n)
-        vague = shortlist.vague or any(query.signatures[0, i] < 1 for i in method.metric.flags)
+        flags = (query.signatures[:, column].tolist() for column in method.metric.flags)
+        vague = shortlist.vague or any(min(own) < 1 for own in flags)
         work, damaged = probe(
             (self._method.metric.embedding_table, method.metric.distance_table),
             posed(query),
@@ -92,6 +93,7 @@ class Lookup:
 
     def tail(self, snapshot: Snapshot) -> Tail:
         """A very long one is placed in cells over several searches."""
+        tail: Tail
         owner, tail = snapshot.cache.get("tail", (None, None))
         if owner is not self:
             shortlist, placed = self.shortlist, self._placed

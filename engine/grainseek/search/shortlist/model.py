@@ -1,6 +1,7 @@
 """A trained shortlist, and how it is saved."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -20,7 +21,6 @@ from grainseek_store.snapshot import Snapshot
 from grainseek_store.store import Generation
 
 _VERSION = 3  # of the embeddings and of what is saved; a file of another is trained afresh
-_MARKS, _FACTS = ("covered", "trained", "calibrated"), ("vague", "recall", "work")
 
 LEEWAY = 2  # how many times as far codes reach as a row may lie from a cell that it belongs to
 
@@ -89,8 +89,18 @@ class Shortlist:
         return cells[:, 0], squares[:, 0] <= (limit_of(self.index) / LEEWAY) ** 2
 
 
+_FACTS: dict[str, Callable[[Any], Any]] = {
+    **dict.fromkeys(("covered", "trained", "calibrated"), Mark._make),
+    "vague": bool,
+    "effort": Effort._make,
+    "recall": float,
+    "work": float,
+}
+"""The fields that are saved as JSON, and how to read each."""
+
+
 def save(generation: Generation, shortlist: Shortlist) -> None:
-    facts = {name: getattr(shortlist, name) for name in (*_MARKS, *_FACTS, "effort")}
+    facts = {name: getattr(shortlist, name) for name in _FACTS}
     arrays = {
         **shortlist.space._asdict(),
         "spreads": shortlist.spreads,
@@ -113,7 +123,5 @@ def load(generation: Generation) -> Shortlist | None:
         index,
         arrays["spreads"],
         Twins(arrays["twin_ids"], arrays["twin_hashes"]),
-        effort=Effort(*facts["effort"]),
-        **{name: facts[name] for name in _FACTS},
-        **{name: Mark(*facts[name]) for name in _MARKS},
+        **{name: kind(facts[name]) for name, kind in _FACTS.items()},
     )

@@ -49,7 +49,8 @@ def train(snapshot: Snapshot, method: Method, progress: Progress) -> Shortlist:
         [space.points(method, snapshot.signatures(s)) for s in batched(sample, _STEP)]
     )
     centers, squares, _ = _clusters(points, cells)
-    index = _empty_index(centers, LEEWAY * max(np.quantile(squares, 1 - _STRAYS), 1e-12) ** 0.5)
+    radius = max(float(np.quantile(squares, 1 - _STRAYS)), 1e-12) ** 0.5
+    index = _empty_index(centers, LEEWAY * radius)
     mark = Mark.of(snapshot)
     empty = Shortlist(space, index, centers, twins, False, mark, mark, mark, Effort(0.0, 0), 0, 0)
     return _with_rows(empty, snapshot, method, ids, progress)
