@@ -30,7 +30,8 @@ class Call:
     def request(self, asked: Comparison, *but: str) -> Request:
         """Every parameter, `but` for the route's own, is the option of the same name."""
         given = asked.model_fields_set - {"key", *but}
-        options = {name: getattr(asked, name) for name in given} | {
+        options: dict[str, Any] = {name: getattr(asked, name) for name in given}
+        options |= {
             "k": getattr(asked, "k", None),  # its default is the route's own
             "sample": self.sample(asked),
             "region": box_of(asked.region),
