@@ -25,9 +25,12 @@ def warm(source: Local, writable: bool) -> None:
     method, tile = source.method, source.settings.tile and MIN_SIDE
     plain = replace(source.settings, reading=Reading(), tile=tile, stride=None, level=0)
     noise = np.random.default_rng(0).integers(256, size=(96, 96, 3), dtype=np.uint8)
-    for pixels in (noise, noise / 256):  # a kernel is compiled for each type of sample
+    gray = noise[..., 0].copy()
+    for pixels in (gray, gray / 256, noise, noise / 256):  # each type has kernels of its own
         of_image(method, plain, pixels, Request(any_scale=True))
-        pixels[:24] = 0  # a plain side, for the kernels that find backdrops and masks
+        pixels[:36, :36] = 0  # a plain corner, for the kernels that find backdrops
+        of_image(method, plain, pixels, Request(any_rotation=True))
+        pixels[:24] = 0  # and a plain side, for those that find masks
         rows = of_image(method, plain, pixels, Request(any_rotation=True)).signatures
         if writable:
             signatures, boxes = rows_of(method, plain, pixels)
@@ -45,6 +48,7 @@ def _rank_nothing(view: LocalView, query: Query) -> None:
     center, panel = np.zeros(metric.dimensions, np.float32), np.zeros((1, 16, PANEL), np.float32)
     space = Space(query.signatures[0], center, np.zeros((len(center), 16), np.float32))
     space.points(view.method, query.signatures)
+    metric.embed(query.signatures, space.reference)
     shortlist = space, Cells(panel, panel, none, none, none, 1.0), Tail.of(0, none, 0)
     given = posed(query), np.ones(16, np.float32), shortlist, view.snapshot.placement
     tables, mask = (metric.embedding_table, metric.distance_table), np.empty(0, np.bool_)
