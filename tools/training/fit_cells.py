@@ -1,6 +1,6 @@
 """Fit the network that finds a photo's dominant surface, and write cells.npz. Seeded.
 
-python -m tools.training.fit_cells DATA [--scenes 14000] [--steps 16000] [--cache FILE]
+python -m tools.training.fit_cells DATA [--scenes 14000] [--steps 36000] [--cache FILE]
 """
 
 import argparse
@@ -106,7 +106,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
     parser.add_argument("--scenes", type=int, default=14000)
-    parser.add_argument("--steps", type=int, default=16000)
+    parser.add_argument("--steps", type=int, default=36000)
     parser.add_argument("--cache", type=Path, help="keeps the scenes' traits between runs")
     options = parser.parse_args()
     if options.cache and options.cache.exists():

@@ -9,7 +9,7 @@ import numpy as np
 from grainseek.families.block import Block, distance_routine, embedding_routine
 from grainseek.families.euclidean import scaled, squares
 from grainseek.runtime.arrays import Doubles, Floats
-from grainseek.runtime.simd import ahead, full, load, load_some, pointer, store, total
+from grainseek.runtime.simd import LANES, ahead, full, load, load_some, pointer, store, total
 from grainseek_jit import inline, kernel
 
 _RUN = 384  # samples summed in float32 at a time; 21 such rows fit the first-level cache
@@ -48,11 +48,11 @@ def moments(samples: Floats, count: int) -> tuple[Doubles, Doubles]:
             for i in range(0, d, 3):
                 for j in range(i, d, 3):
                     a, b = ahead(run, i * _PITCH), ahead(run, j * _PITCH)
-                    p0 = p1 = p2 = q0 = q1 = q2 = r0 = r1 = r2 = full(0.0, 16)
-                    for t in range(0, size, 16):
-                        p, u = load(a, t, 16), load(b, t, 16)
-                        q, v = load(a, t + _PITCH, 16), load(b, t + _PITCH, 16)
-                        r, w = load(a, t + 2 * _PITCH, 16), load(b, t + 2 * _PITCH, 16)
+                    p0 = p1 = p2 = q0 = q1 = q2 = r0 = r1 = r2 = full(0.0, LANES)
+                    for t in range(0, size, LANES):
+                        p, u = load(a, t, LANES), load(b, t, LANES)
+                        q, v = load(a, t + _PITCH, LANES), load(b, t + _PITCH, LANES)
+                        r, w = load(a, t + 2 * _PITCH, LANES), load(b, t + 2 * _PITCH, LANES)
                         p0, p1, p2 = p0 + p * u, p1 + p * v, p2 + p * w
                         q0, q1, q2 = q0 + q * u, q1 + q * v, q2 + q * w
                         r0, r1, r2 = r0 + r * u, r1 + r * v, r2 + r * w

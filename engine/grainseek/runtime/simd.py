@@ -10,13 +10,16 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from llvmlite import ir
-from numba import extending, types
-from numba.core import cgutils
+from numba import config, extending, types
+from numba.core import cgutils, codegen
 
 intrinsic: Callable[[Callable[..., Any]], Any] = extending.intrinsic(prefer_literal=True)
 
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
 POINTER = types.CPointer(types.float32)
+
+# For kernels with so many sums in flight that vectors wider than the registers would spill.
+LANES = 16 if "+avx512f" in (config.CPU_FEATURES or codegen.get_host_cpu_features()) else 8
 
 
 class Vector(types.Type):  # type: ignore[misc]

@@ -1,7 +1,7 @@
 """The scattering kernel: separable filters, computed only at the samples that are kept.
 
-Memory layout. An image is cut into 2 x 8 blocks, one a SIMD lane: vector (y, i) holds pixel (y, i)
-of every block. Neighboring pixels are then neighboring vectors, so both filter passes use whole
+Memory layout. An image is cut into blocks, 8 across and one a SIMD lane: vector (y, i) holds pixel
+(y, i) of each. Neighboring pixels are then neighboring vectors, so both filter passes use whole
 aligned vectors at any subsampling, on a single image, with no transposes. What lies past the edge
 of a block is in another lane, one shuffle away. Images are padded to multiples of 64 x 16 pixels,
 so that each block halves three times. Borders are mirrored.
@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from grainseek.runtime.arrays import Floats
 from grainseek.runtime.simd import (
+    LANES,
     ahead,
     full,
     lane,
@@ -30,6 +31,8 @@ from grainseek_jit import inline, kernel
 
 WAVELETS, POOLS = wavelet_taps(), pool_taps()
 HALO = max(WAVELET_RADII)
+_STACKED = LANES // 8  # blocks from top to bottom
+_FIVE = 5 * LANES  # floats a pixel in a line, which holds five vertical filters
 
 
 @inline
@@ -41,7 +44,7 @@ def _mirror(i: int, size: int) -> int:
 @inline
 def _pitch(width: int) -> int:
     """Floats from one row to the next: an odd number of cache lines, to spread over the sets."""
-    return 16 * (width | 1)
+    return 16 * ((LANES * width + 15) // 16 | 1)
 
 
 @inline
@@ -49,11 +52,11 @@ def _extend_rows(plane: Any, height: int, width: int, halo: int) -> None:
     """Continue each block into the one above or below it."""
     pitch = _pitch(width)
     for t in range(halo):
-        for i in range(0, 16 * width, 16):
-            near = load(plane, t * pitch + i, 16)
-            far = load(plane, (height - 1 - t) * pitch + i, 16)
-            store(plane, (-1 - t) * pitch + i, slide_up(near, far, 8, 16))
-            store(plane, (height + t) * pitch + i, slide_down(near, far, 8, 16))
+        for i in range(0, LANES * width, LANES):
+            near = load(plane, t * pitch + i, LANES)
+            far = load(plane, (height - 1 - t) * pitch + i, LANES)
+            store(plane, (-1 - t) * pitch + i, slide_up(near, far, 8, LANES))
+            store(plane, (height + t) * pitch + i, slide_down(near, far, 8, LANES))
 
 
 @inline
@@ -61,10 +64,10 @@ def _extend_line(line: Any, width: int, halo: int, count: int) -> None:
     """Continue each block into those beside it, in `count` lines interleaved vector by vector."""
     for t in range(halo):
         for n in range(count):
-            near = load(line, 16 * (t * count + n), 16)
-            far = load(line, 16 * ((width - 1 - t) * count + n), 16)
-            store(line, 16 * ((-1 - t) * count + n), slide_up(near, far, 1, 8))
-            store(line, 16 * ((width + t) * count + n), slide_down(near, far, 1, 8))
+            near = load(line, LANES * (t * count + n), LANES)
+            far = load(line, LANES * ((width - 1 - t) * count + n), LANES)
+            store(line, LANES * ((-1 - t) * count + n), slide_up(near, far, 1, 8))
+            store(line, LANES * ((width + t) * count + n), slide_down(near, far, 1, 8))
 
 
 @inline
@@ -76,47 +79,47 @@ def _wavelets(
     pitch, out_pitch = _pitch(width), _pitch(width >> octaves)
     for y in range(height >> octaves):
         for i in range(width):
-            at = ahead(source, (y << octaves) * pitch + 16 * i)
-            center = load(at, 0, 16)
+            at = ahead(source, (y << octaves) * pitch + LANES * i)
+            center = load(at, 0, LANES)
             g, c, cd = center * taps[0], center * taps[1], center * taps[3]
-            s = sd = full(-0.0, 16)
+            s = sd = full(-0.0, LANES)
             for t in range(1, radius + 1):
-                below, above = load(at, t * pitch, 16), load(at, -t * pitch, 16)
+                below, above = load(at, t * pitch, LANES), load(at, -t * pitch, LANES)
                 even, odd = below + above, below - above
                 g += even * taps[6 * t]
                 c += even * taps[6 * t + 1]
                 s += odd * taps[6 * t + 2]
                 cd += even * taps[6 * t + 3]
                 sd += odd * taps[6 * t + 4]
-            store(line, 80 * i, g)
-            store(line, 80 * i + 16, c)
-            store(line, 80 * i + 32, s)
-            store(line, 80 * i + 48, cd)
-            store(line, 80 * i + 64, sd)
+            store(line, _FIVE * i, g)
+            store(line, _FIVE * i + LANES, c)
+            store(line, _FIVE * i + 2 * LANES, s)
+            store(line, _FIVE * i + 3 * LANES, cd)
+            store(line, _FIVE * i + 4 * LANES, sd)
         _extend_line(line, width, radius, 5)
         for i in range(width >> octaves):
             # Each name is the vertical filter, then the horizontal one. Capitals are diagonal.
-            at = ahead(line, 80 * (i << octaves))
-            gg, gc = load(at, 0, 16) * taps[0], load(at, 0, 16) * taps[1]
-            cg, sg = load(at, 16, 16) * taps[0], load(at, 32, 16) * taps[0]
-            CC, SC = load(at, 48, 16) * taps[3], load(at, 64, 16) * taps[3]
-            gs = CS = SS = full(-0.0, 16)
+            at = ahead(line, _FIVE * (i << octaves))
+            gg, gc = load(at, 0, LANES) * taps[0], load(at, 0, LANES) * taps[1]
+            cg, sg = load(at, LANES, LANES) * taps[0], load(at, 2 * LANES, LANES) * taps[0]
+            CC, SC = load(at, 3 * LANES, LANES) * taps[3], load(at, 4 * LANES, LANES) * taps[3]
+            gs = CS = SS = full(-0.0, LANES)
             for t in range(1, radius + 1):
-                right, left = ahead(at, 80 * t), ahead(at, -80 * t)
-                a, b = load(right, 0, 16), load(left, 0, 16)
+                right, left = ahead(at, _FIVE * t), ahead(at, -_FIVE * t)
+                a, b = load(right, 0, LANES), load(left, 0, LANES)
                 gg += (a + b) * taps[6 * t]
                 gc += (a + b) * taps[6 * t + 1]
                 gs += (a - b) * taps[6 * t + 2]
-                cg += (load(right, 16, 16) + load(left, 16, 16)) * taps[6 * t]
-                sg += (load(right, 32, 16) + load(left, 32, 16)) * taps[6 * t]
-                a, b = load(right, 48, 16), load(left, 48, 16)
+                cg += (load(right, LANES, LANES) + load(left, LANES, LANES)) * taps[6 * t]
+                sg += (load(right, 2 * LANES, LANES) + load(left, 2 * LANES, LANES)) * taps[6 * t]
+                a, b = load(right, 3 * LANES, LANES), load(left, 3 * LANES, LANES)
                 CC += (a + b) * taps[6 * t + 3]
                 CS += (a - b) * taps[6 * t + 4]
-                a, b = load(right, 64, 16), load(left, 64, 16)
+                a, b = load(right, 4 * LANES, LANES), load(left, 4 * LANES, LANES)
                 SC += (a + b) * taps[6 * t + 3]
                 SS += (a - b) * taps[6 * t + 4]
             CC -= gg * taps[5]
-            to = y * out_pitch + 16 * i
+            to = y * out_pitch + LANES * i
             store(out, to, sqrt(gc * gc + gs * gs))
             store(out, to + gap, sqrt((CC - SS) * (CC - SS) + (SC + CS) * (SC + CS)))
             store(out, to + 2 * gap, sqrt(cg * cg + sg * sg))
@@ -130,21 +133,19 @@ def _pool(source: Any, height: int, width: int, octaves: int, line: Any, out: An
     pitch, rows, columns = _pitch(width), height >> octaves, width >> octaves
     for y in range(rows):
         for i in range(width):
-            at = ahead(source, (y << octaves) * pitch + 16 * i)
-            value = load(at, 0, 16) * taps[0]
+            at = ahead(source, (y << octaves) * pitch + LANES * i)
+            value = load(at, 0, LANES) * taps[0]
             for t in range(1, radius + 1):
-                value += (load(at, t * pitch, 16) + load(at, -t * pitch, 16)) * taps[t]
-            store(line, 16 * i, value)
+                value += (load(at, t * pitch, LANES) + load(at, -t * pitch, LANES)) * taps[t]
+            store(line, LANES * i, value)
         _extend_line(line, width, radius, 1)
         for i in range(columns):
-            at = ahead(line, 16 * (i << octaves))
-            value = load(at, 0, 16) * taps[0]
+            at = ahead(line, LANES * (i << octaves))
+            value = load(at, 0, LANES) * taps[0]
             for t in range(1, radius + 1):
-                value += (load(at, 16 * t, 16) + load(at, -16 * t, 16)) * taps[t]
-            upper = ahead(out, 8 * y * columns + i)
-            lower = ahead(upper, 8 * rows * columns)
-            for n in range(8):
-                upper[n * columns], lower[n * columns] = lane(value, n), lane(value, 8 + n)
+                value += (load(at, LANES * t, LANES) + load(at, -LANES * t, LANES)) * taps[t]
+            for n in range(LANES):
+                out[(8 * (n // 8 * rows + y) + n % 8) * columns + i] = lane(value, n)
 
 
 @kernel
@@ -158,31 +159,31 @@ def cascade(images: Floats, steps: NDArray[np.int64], outs: NDArray[np.int64]) -
     of that array. A plane is pooled before it is filtered.
     """
     _, height, width = images.shape
-    tall, wide = (height + 15) // 16 * 8, (width + 63) // 64 * 8  # of a block
+    tall, wide = (height + 15) // 16 * 16 // _STACKED, (width + 63) // 64 * 8  # of a block
 
     # Four planes a depth, each with its halo. Depth d is never finer than level d - 1.
     starts, gaps = np.empty(4, np.int64), np.empty(4, np.int64)
-    end = 80 * (wide + 2 * HALO)
+    end = _FIVE * (wide + 2 * HALO)
     for depth in range(4):
         level = max(depth - 1, 0)
         halo = WAVELET_RADII[3 - level]
         starts[depth] = end + halo * _pitch(wide >> level)
         gaps[depth] = ((tall >> level) + 2 * halo + 1) * _pitch(wide >> level)
         end += gaps[depth] * (4 if depth else 1)
-    memory = np.empty(end + 16 * tall * wide + 32, np.float32)
+    memory = np.empty(end + LANES * tall * wide + 32, np.float32)
     base = pointer((memory.ctypes.data + 63) // 64 * 64)
-    line, pooled = ahead(base, 80 * HALO), ahead(base, end)
+    line, pooled = ahead(base, _FIVE * HALO), ahead(base, end)
     order = np.empty(8 * wide, np.uint32)
     for i in range(8 * wide):
         order[i] = _mirror(i % 8 * wide + i // 8, width)
 
     for n in range(len(images)):
-        for y in range(2 * tall):
+        for y in range(_STACKED * tall):
             row = ahead(pointer(images), (n * height + _mirror(y, height)) * width)
             to = ahead(base, starts[0] + y % tall * _pitch(wide) + y // tall * 8)
             for i in range(wide):
                 for strip in range(8):
-                    to[16 * i + strip] = row[order[8 * i + strip]]
+                    to[LANES * i + strip] = row[order[8 * i + strip]]
         for step in range(len(steps)):
             depth, orientation, level = steps[step, 0], steps[step, 1], steps[step, 2]
             octaves, out, band = steps[step, 3], steps[step, 4], steps[step, 5]
