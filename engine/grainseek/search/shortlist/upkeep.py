@@ -67,7 +67,7 @@ class Keeper:
         lookup = self.lookup(snapshot, method)
         if lookup is None and self._wanted(snapshot):
             remedy = "`grainseek index` or `grainseek compact` rebuilds it"
-            return {"search": f"exact scan: the shortlist is missing or damaged; {remedy}"}
+            return {"search": f"exact scan: the shortlist is missing, damaged or old; {remedy}"}
         if lookup is None or lookup.shortlist.work > SCANNED * snapshot.counts.live_rows:
             return {"search": "exact scan", "measured_recall": 1.0}
         shortlist = lookup.shortlist
