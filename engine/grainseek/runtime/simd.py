@@ -171,7 +171,11 @@ def store_some(_: Any, start: Any, offset: Any, count: Any, vector: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         n = vector.lanes
         name, mask = f"llvm.masked.store.v{n}f32.p0", _first(builder, args[2], n)
-        _call(builder, name, ir.VoidType(), args[3], _at(builder, args, n), _INT(4), mask)
+        with builder.if_else(builder.icmp_signed("<", args[2], _INT(n))) as (some, every):
+            with some:
+                _call(builder, name, ir.VoidType(), args[3], _at(builder, args, n), _INT(4), mask)
+            with every:  # without AVX-512, a masked store is many times slower
+                builder.store(args[3], _at(builder, args, n), align=4)
 
     return types.void(start, types.intp, types.int32, vector), generate
 
