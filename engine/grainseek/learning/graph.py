@@ -73,7 +73,7 @@ def evidence(neighbors: Ids, stock: Floats, limit: float, labels: Ids) -> Eviden
     Whatever metric found the neighbors, a tie needs them within `limit` as `stock` points, so
     that a learned metric cannot confirm its own mistakes. Unlike labels are never tied.
     """
-    ranks = _matrix(neighbors, np.arange(1, neighbors.shape[1] + 1, dtype=np.float32) ** -0.5)
+    ranks = _matrix(neighbors, 1 / np.sqrt(np.arange(1, neighbors.shape[1] + 1, dtype=np.float32)))
     graph = (ranks * ranks.T + _ONE_SIDED * (ranks + ranks.T)).tocoo()
     i, j = graph.coords
     graph.data *= _nearness(divergences(stock[i], stock[j]), limit)
