@@ -6,7 +6,7 @@ Rows are points whose half squared distance is their divergence.
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import csr_array, diags_array, eye_array
 
 from grainseek.runtime.arrays import Floats, Ids
@@ -55,7 +55,7 @@ def nearest(points: Floats, count: int = _NEIGHBORS) -> Ids:
 
 def close_pairs(points: Floats, neighbors: Ids, labels: Ids) -> float:
     """How many pairs are near, among each other's six nearest, and not labelled apart."""
-    ranks = _matrix(neighbors[:, :6], np.float32(1))
+    ranks = _matrix(neighbors[:, :6], 1)
     i, j = (ranks * ranks.T).tocoo().coords
     near = _nearness(divergences(points[i], points[j]), _NEAR)
     return float(near[_may_match(labels[i], labels[j])].sum() / 2)
@@ -73,7 +73,7 @@ def evidence(neighbors: Ids, stock: Floats, limit: float, labels: Ids) -> Eviden
     Whatever metric found the neighbors, a tie needs them within `limit` as `stock` points, so
     that a learned metric cannot confirm its own mistakes. Unlike labels are never tied.
     """
-    ranks = _matrix(neighbors, 1 / np.sqrt(np.arange(1, neighbors.shape[1] + 1, dtype=np.float32)))
+    ranks = _matrix(neighbors, np.arange(1, neighbors.shape[1] + 1) ** -0.5)
     graph = (ranks * ranks.T + _ONE_SIDED * (ranks + ranks.T)).tocoo()
     i, j = graph.coords
     graph.data *= _nearness(divergences(stock[i], stock[j]), limit)
@@ -99,9 +99,9 @@ def _memberships(graph: csr_array, labels: Ids) -> Floats:
     return np.asarray(sure * spread**2 / ((spread**2).sum(axis=1, keepdims=True) + 1e-20))
 
 
-def _matrix(neighbors: Ids, values: Floats | np.float32) -> csr_array:
+def _matrix(neighbors: Ids, values: ArrayLike) -> csr_array:
     rows, count = neighbors.shape
-    data, starts = np.broadcast_to(values, neighbors.shape).flatten(), count * np.arange(rows + 1)
+    data, starts = np.full(neighbors.shape, values, np.float32).ravel(), count * np.arange(rows + 1)
     return csr_array((data, neighbors.flatten(), starts), (rows, rows))
 
 
