@@ -111,7 +111,7 @@ def test_groups(tmp_path, rows):
         (lambda i, r: i.search_key("absent"), "no image has the key"),
         (lambda i, r: i.remove("1", "absent"), "no image has the key"),
         (lambda i, r: i.add_signatures(["a"], r[:2]), "1 keys came with 2"),
-        (lambda i, r: i.add_signatures([5], r[:1]), "a key is text"),
+        (lambda i, r: i.add_signatures([5], r[:1]), "give valid text"),
         (lambda i, r: i.add_signatures(["a"], r[:1], [{"x": object()}]), "JSON"),
         (lambda i, r: i.add_signatures(["a"], r[:1], boxes=[(0, 0, -1, 4)]), "a box is"),
         (lambda i, r: i.add("a", b"no image"), "image"),
