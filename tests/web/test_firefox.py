@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 from selenium.webdriver import Firefox, FirefoxOptions, FirefoxService
+from selenium.webdriver.support.expected_conditions import element_to_be_clickable
 from selenium.webdriver.support.wait import WebDriverWait
 
 from samples import SAMPLE
@@ -44,7 +45,7 @@ def test_search_filter_look_and_go_back(firefox, client, index):
     firefox.refresh()
     expect_hits(where="lot=1")
     find(".card .picture").click()
-    find("#heat").click()
+    WebDriverWait(firefox, 60, 0.1).until(element_to_be_clickable(find("#heat"))).click()
     find("#legend:not([hidden])")
     opaque = """const canvas = document.querySelector("#stage .image");
         const [x, y] = [canvas.width / 2, canvas.height / 2];
