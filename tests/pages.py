@@ -16,6 +16,11 @@ def expect_hits(page, hits):
     assert json.loads(page.locator(".card .name").evaluate_all(titles)) == [h.key for h in hits]
 
 
+def address(page):
+    """`page.url` lags behind a script that changes it."""
+    return page.evaluate("location.href")
+
+
 def card(page, text):
     return page.locator(".card", has_text=text)
 

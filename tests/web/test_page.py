@@ -13,7 +13,7 @@ from playwright.sync_api import expect
 from starlette.responses import HTMLResponse
 
 from grainseek import Index
-from pages import card, expect_hits, picture_of
+from pages import address, card, expect_hits, picture_of
 from samples import SAMPLE, TEXTURES, crop_signatures
 from servers import running, serving
 
@@ -87,14 +87,14 @@ def test_a_search_is_a_place(page, new_page, client, index, photos):
     expect_hits(page, turned)
 
     other = new_page()
-    other.goto(page.url)
+    other.goto(address(page))
     expect(other.locator("#problem")).to_contain_text("uploaded in another browser")
     page.uncheck("[name=any_rotation]")
     card(page, "brick-2").locator(".similar").click()
     card(page, "brick-1").locator(".like").click()
     page.check("[name=blend]")
     card(page, "grass-2").locator(".unlike").click()
-    other.goto(page.url)
+    other.goto(address(page))
     sample, like, unlike = (f"{photos}/{n[:5]}/{n}.png" for n in ("brick-2", "brick-1", "grass-2"))
     expect_hits(other, index.search_key(sample, 30, like=like, unlike=unlike, blend=True))
 
@@ -234,7 +234,7 @@ def test_a_wrong_token_is_told_and_the_links_leaves_the_address(page, new_page, 
         linked.locator(".card .similar").first.click()
         expect(linked.locator(".hit").first).to_be_visible()
         linked.go_back()
-        assert linked.url == f"{client.base_url}/"
+        assert address(linked) == f"{client.base_url}/"
 
 
 def test_another_origin_gets_no_thumbnail(page, client, photos):

@@ -9,7 +9,7 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from grainseek import Index
-from pages import card, expect_hits, picture_of
+from pages import address, card, expect_hits, picture_of
 from samples import SAMPLE, TEXTURES
 from servers import serving
 
@@ -34,7 +34,7 @@ def settled(page):
 
 
 def box_in(page, name):
-    return [*map(int, parse_qs(urlsplit(page.url).query)[name][0].split(","))]
+    return [*map(int, parse_qs(urlsplit(address(page)).query)[name][0].split(","))]
 
 
 def test_insets_and_heat_maps_fit_strips(page, slides):
@@ -106,7 +106,9 @@ def test_a_spot_is_marked_by_keyboard_alone(page, slides):
         page.keyboard.press(key)
     opened = page.locator(".card").nth(1)
     expect(opened).to_have_css("outline-style", "solid")
-    page.keyboard.press("Enter")
+    with page.expect_response(re.compile(r"api/image\?")) as described:  # it gives the tile's size
+        page.keyboard.press("Enter")
+    described.value.finished()
     settled(page)
     for key in ("ArrowUp", "m", "Enter"):
         page.keyboard.press(key)
@@ -118,7 +120,7 @@ def test_a_spot_is_marked_by_keyboard_alone(page, slides):
     expect_hits(page, index.search(key, 30, region=region, places=True))
     page.keyboard.press("Escape")
     expect(page.locator("#viewer")).to_be_hidden()
-    assert "view" not in parse_qs(urlsplit(page.url).query)
+    assert "view" not in parse_qs(urlsplit(address(page)).query)
 
 
 def test_on_a_phone(new_page, slides):
