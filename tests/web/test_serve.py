@@ -20,7 +20,9 @@ PROXIED = {"X-Forwarded-For": "127.0.0.1"}  # so that it is not taken for the se
 @contextmanager
 def served(*arguments, **env):
     command = [sys.executable, "-m", "grainseek", "serve", *arguments, "--port", "0"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=os.environ | env) as own:
+    options = {"stderr": subprocess.PIPE, "text": True, "env": os.environ | env}
+    # A shell's background jobs ignore interrupts, and pass that on.
+    with subprocess.Popen(["env", "--default-signal=INT", *command], **options) as own:
         try:
             yield own, next(line for line in own.stderr if line.startswith("Serving"))
         finally:
